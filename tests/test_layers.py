@@ -6,7 +6,10 @@ import blockggm
 LAYERS = [
     "errors",
     "arrays",
+    "cholesky",
     "progress",
+    "compiled",
+    "lanes",
     "memory",
     "graph",
     "data",

@@ -1,3 +1,5 @@
+import pickle
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from hypothesis import strategies as st
 from oracles import glasso_objective, group_violation, off_diagonal, random_covariance
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
 from blockggm import InputError, NoSolutionError
 from blockggm.solvers import graphical_lasso
@@ -139,6 +142,37 @@ def test_stopping_short_is_reported():
 def test_bad_input_is_named(S, penalty, message):
     with pytest.raises(InputError, match=message):
         graphical_lasso(S, penalty)
+
+
+@pytest.mark.parametrize("size", [70, 730])
+@pytest.mark.parametrize(
+    ("upper", "lower", "message"),
+    [(0.1, 0.2, "not symmetric"), (np.inf, np.inf, "is inf"), (9, 9, "indefinite")],
+)
+def test_one_bad_pair_in_a_large_matrix_is_named(size, upper, lower, message):
+    for row, column in [(0, 1), (0, size - 1), (size - 2, size - 1), (17, 48)]:
+        S = np.eye(size)
+        S[row, column], S[column, row] = upper, lower
+        with pytest.raises(InputError, match=f"{message}.* {column}"):
+            graphical_lasso(S, 0.1)
+
+
+def test_the_thread_count_does_not_change_the_estimate():
+    S = random_covariance(200, 730, seed=6)
+    with threadpool_limits(1):
+        alone = graphical_lasso(S, 0.3)
+    with threadpool_limits(2):
+        helped = graphical_lasso(S, 0.3)
+    assert np.array_equal(alone.estimate, helped.estimate)
+    assert_solves(S, off_diagonal(0.3, 730), helped)
+
+
+def test_the_objective_survives_pickling_and_edits_to_the_estimate():
+    S = random_covariance(100, 40, seed=3)
+    solution = graphical_lasso(S, 0.2)
+    expected = glasso_objective(S, off_diagonal(0.2, 40), solution.estimate)
+    solution.estimate[:] = S[:] = 0
+    assert pickle.loads(pickle.dumps(solution)).objective == pytest.approx(expected)
 
 
 def test_zero_variance_needs_a_penalised_diagonal():

@@ -1,16 +1,18 @@
 """The checks that a covariance matrix must pass."""
 
+import sys
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import lapack
 
 from blockggm.arrays import Floats, Mask
+from blockggm.cholesky import factorise
 from blockggm.errors import InputError
 
 # On the correlation scale. Lets through a matrix that was computed in single precision.
 _ROUNDING = 1e-6
+_LARGE = 64
 
 
 def checked_covariance(
@@ -18,6 +20,13 @@ def checked_covariance(
 ) -> Floats:
     """Return the matrix, symmetric to rounding, or raise if it is not positive semidefinite."""
     covariance = checked_symmetric(matrix, label, names)
+    require_semidefinite(covariance, label, names)
+    return covariance
+
+
+def require_semidefinite(
+    covariance: Floats, label: str = "The covariance", names: Sequence[str] | None = None
+) -> None:
     # Single precision is twice as fast, and nearly always enough to pass a sound matrix.
     failed_at = _first_negative_pivot(covariance, np.float32) and _first_negative_pivot(
         covariance, np.float64
@@ -28,7 +37,6 @@ def checked_covariance(
             f"{_name(failed_at - 1, names)}. Compute it from complete rows without rounding, or "
             "pass the data itself."
         )
-    return covariance
 
 
 def _first_negative_pivot(covariance: Floats, dtype: type) -> int:
@@ -40,18 +48,14 @@ def _first_negative_pivot(covariance: Floats, dtype: type) -> int:
     # Cholesky is blind to each variable's unit, so a relative margin treats all alike.
     margin = _ROUNDING * np.sqrt(len(covariance))
     np.fill_diagonal(padded, padded.diagonal() * (1 + margin) + np.finfo(padded.dtype).tiny)
-    factorise = lapack.spotrf if dtype is np.float32 else lapack.dpotrf
-    return int(factorise(padded.T, lower=True, overwrite_a=True, clean=False)[1])
+    return factorise(padded)
 
 
-def _largest_asymmetry(square: Floats) -> float:
-    """Compare the triangles in strips that fit in the cache. NaN if an entry is not finite."""
-    with np.errstate(invalid="ignore"):
-        strips = (
-            square[top : top + 64, top:] - square[top:, top : top + 64].T
-            for top in range(0, len(square), 64)
-        )
-        return float(np.max([np.abs(strip, out=strip).max() for strip in strips]))
+def _is_plainly_symmetric(square: Floats) -> bool:
+    from blockggm.data.symmetry import is_symmetric
+
+    smallest = float(np.abs(square.diagonal()).min())
+    return is_symmetric(square, max(1e-15 * smallest, sys.float_info.min))
 
 
 def checked_symmetric(matrix: ArrayLike, label: str, names: Sequence[str] | None = None) -> Floats:
@@ -59,7 +63,7 @@ def checked_symmetric(matrix: ArrayLike, label: str, names: Sequence[str] | None
     square = np.asarray(matrix, dtype=np.float64, order="C")
     if square.ndim != 2 or square.shape[0] != square.shape[1] or square.size == 0:
         raise InputError(f"{label} has shape {square.shape}. Pass a square matrix.")
-    if _largest_asymmetry(square) <= 1e-15 * np.abs(square.diagonal()).min() < np.inf:
+    if len(square) >= _LARGE and _is_plainly_symmetric(square):
         return square
     if not np.isfinite(square).all():
         row, column = np.argwhere(~np.isfinite(square))[0]

@@ -4,16 +4,13 @@ import numpy as np
 from scipy.linalg import lapack
 
 from blockggm.arrays import Floats
+from blockggm.cholesky import factorise
 
 
-def log_determinant(matrix: Floats, *, lower: bool = True, overwrite: bool = False) -> float:
-    """Return log det from one triangle, or −∞ if the matrix is not positive definite.
-
-    With `overwrite`, that triangle and the diagonal are destroyed, and the other is left alone.
-    """
-    # LAPACK sees the transpose, which spares it a copy.
-    factor, failed = lapack.dpotrf(matrix.T, lower=not lower, overwrite_a=overwrite, clean=False)
-    pivots = factor.diagonal()
+def log_determinant(matrix: Floats, *, overwrite: bool = False) -> float:
+    """Return log det from the upper triangle, or −∞ if the matrix is not positive definite."""
+    factor = np.array(matrix, np.float64, order="C", copy=None if overwrite else True)
+    failed, pivots = factorise(factor), factor.diagonal()
     if failed or not np.isfinite(pivots).all():
         return -np.inf
     return 2 * float(np.log(pivots).sum())

@@ -1,7 +1,9 @@
 """What every solver returns."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Generic, TypeVar
 
 Estimate = TypeVar("Estimate", covariant=True)
@@ -21,14 +23,18 @@ class Solution(Generic[Estimate]):
     residual : float
         The certificate that the tolerance bounds. Each solver says how it is defined.
     objective : float
-        The objective's value at the estimate.
+        The objective's value at the estimate. The graphical lasso computes it when first read.
     """
 
     estimate: Estimate
     converged: bool
     n_iter: int
     residual: float
-    objective: float
+    _objective: float | Callable[[], float] = field(repr=False)
+
+    @cached_property
+    def objective(self) -> float:
+        return self._objective() if callable(self._objective) else self._objective
 
     def warn_if_short(self, solver: str) -> None:
         """Tell the user if the solver stopped before reaching its tolerance."""

@@ -80,7 +80,7 @@ class NetworkProblem:
             estimate=solution.estimate,
             converged=solution.converged and fit.solution.converged,
             residual=solution.residual,
-            objective=solution.objective,
+            _objective=solution.objective,
         )
         return replace(fit, solution=updated, weights=self._weights(solution))
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from blockggm.arrays import Floats, Ints, as_blocks, block_norms, diagonal_blocks, score_indices
-from blockggm.solvers.compiled import kernel
+from blockggm.compiled import kernel
 from blockggm.solvers.difference.blocks import Blocks
 from blockggm.solvers.difference.sweeps import add_image
 

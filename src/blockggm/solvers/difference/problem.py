@@ -72,7 +72,7 @@ class DTraceSolver:
             converged=violation <= tol * scale,
             n_iter=n_iter,
             residual=violation / scale,
-            objective=self._objective(penalty),
+            _objective=self._objective(penalty),
         )
 
     def _move_to(self, delta: Blocks) -> None:

@@ -8,7 +8,7 @@ limits only the accuracy of that change.
 import numpy as np
 
 from blockggm.arrays import Floats, Ints
-from blockggm.solvers.compiled import add_rows, kernel
+from blockggm.compiled import add_rows, kernel
 from blockggm.solvers.shrink import shrink_block
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from blockggm.arrays import Floats
-from blockggm.data.matrices import checked_covariance
+from blockggm.data.matrices import checked_symmetric, require_semidefinite
 from blockggm.solvers import checks
 from blockggm.solvers.glasso.problem import DEFAULT_MAX_ITER, DEFAULT_TOL, GlassoSolver
 from blockggm.solvers.solution import Solution
-from blockggm.solvers.threads import threads_for
+from blockggm.solvers.threads import side_tasks
 
 __all__ = ["GlassoSolver", "graphical_lasso"]
 
@@ -35,7 +35,8 @@ def graphical_lasso(
     block_size : int
         M, the number of scores per variable.
     tol : float
-        Bound on the residual: the duality gap over |objective|, the latter clipped to [1, pM].
+        Bound on the residual, which is at least the duality gap over |objective|, the latter
+        clipped to [1, pM].
     start : Solution or array of shape (pM, pM), optional
         An earlier estimate. It affects only the time taken.
     max_iter : int
@@ -53,13 +54,15 @@ def graphical_lasso(
            [-0.2,  1.2]])
     """
     checks.check_stopping(tol, max_iter)
-    with threads_for(max(np.shape(S), default=0)):
-        covariance = checked_covariance(S)
-        n_variables = checks.count_variables(len(covariance), block_size)
-        penalties = checks.checked_penalties(penalty, n_variables)
-        solver = GlassoSolver(covariance, block_size)
+    size = max(np.shape(S), default=0)
+    with side_tasks(size) as aside:
+        covariance = aside(lambda: checked_symmetric(S, "The covariance"))
+        aside(lambda: require_semidefinite(covariance()))
+        penalties = checks.checked_penalties(penalty, checks.count_variables(size, block_size))
+        solver = GlassoSolver(covariance(), block_size)
         if start is not None:
-            solver.start_from(checks.checked_start(start, len(covariance)))
+            solver.start_from(checks.checked_start(start, size))
         solution = solver.solve(penalties, tol, max_iter)
-    solution.warn_if_short("The graphical lasso")
-    return replace(cast(Solution[Any], solution), estimate=solution.estimate.toarray())
+        dense = replace(cast(Solution[Any], solution), estimate=solution.estimate.toarray())
+    dense.warn_if_short("The graphical lasso")
+    return dense

@@ -1,7 +1,9 @@
 """Drive the column sweeps on one part of a graphical lasso until the duality gap is small."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,14 +26,26 @@ _BOLD = (Mode(np.float32, 0.1, 1.7), Mode(np.float64, 0.01, 1.7))
 _CAREFUL = Mode(np.float64, 1e-6, 1.0)
 
 
+class Objective(NamedTuple):
+    """Bounds on a value, and a way to compute it that may take a factorisation."""
+
+    least: float
+    most: float
+    exact: Callable[[], float]
+
+    @staticmethod
+    def known(value: float) -> "Objective":
+        return Objective(value, value, partial(float, value))
+
+
 @dataclass(frozen=True)
 class Certified:
-    """The entries of Θ on and below the diagonal, with their objective and duality gap."""
+    """The entries of Θ, row by row, with their objective and duality gap."""
 
     rows: Ints
     columns: Ints
     values: Floats
-    objective: float
+    objective: Objective
     gap: float
 
 
@@ -61,6 +75,10 @@ class Ascent(ABC):
     def certify(self) -> Certified:
         """Return Θ, with an infinite objective if it is not positive definite."""
 
+    @abstractmethod
+    def _expected_gap_per_step(self, goal: float) -> float:
+        """Guess the certified gap over the last step's size. The guess is revised if it fails."""
+
     def solve(self, goal: float, max_sweeps: int, warm: bool) -> Certified | None:
         """Return the best estimate found while trying to bring the gap down to `goal`."""
         best = None
@@ -80,9 +98,8 @@ class Ascent(ABC):
         return best
 
     def _ascend(self, mode: Mode, goal: float, max_sweeps: int) -> Certified | None:
-        # A certificate costs several sweeps, so the step's size predicts when it will pass.
-        # It costs more sweeps in a larger problem, where the prediction is more cautious.
-        gap_per_step = float(np.clip(self.dual.shape[-1] / 20_000, 0.02, 0.2))
+        # A certificate can cost more than a sweep, so the step's size predicts when it will pass.
+        gap_per_step = self._expected_gap_per_step(goal)
         relaxation, smallest, previous, stalled = 1.0, np.inf, np.inf, 0
         while True:
             step = self.sweep(relaxation, mode.looseness)

@@ -7,15 +7,18 @@ import numpy as np
 from scipy import sparse
 
 from blockggm.arrays import Ints
-from blockggm.solvers.glasso.ascent import Certified
+from blockggm.solvers.glasso.ascent import Certified, Objective
 from blockggm.solvers.solution import Solution
 
 
 class Assembled(NamedTuple):
     precision: sparse.csr_array
-    objective: float
+    objectives: list[Objective]
     gap: float
     n_sweeps: int
+
+    def objective(self) -> float:
+        return sum(part.exact() for part in self.objectives)
 
 
 def solve_to_tolerance(
@@ -25,12 +28,16 @@ def solve_to_tolerance(
     # The objective's size is not known in advance. A guess that proves too lax costs a retry.
     goal, n_iter = 0.5 * tol * size, 0
     while True:
-        precision, objective, gap, sweeps = solve_parts(goal, max_iter - n_iter)
-        n_iter += sweeps
-        magnitude = float(np.clip(abs(objective), 1, size))
-        if gap <= tol * magnitude or gap > goal or n_iter >= max_iter:
-            residual = gap / magnitude
-            return Solution(precision, residual <= tol, n_iter, residual, objective)
+        whole = solve_parts(goal, max_iter - n_iter)
+        n_iter += whole.n_sweeps
+        least = sum(part.least for part in whole.objectives)
+        most = sum(part.most for part in whole.objectives)
+        magnitude = min(max(least, -most, 1), size)
+        if whole.gap > tol * magnitude:
+            magnitude = min(max(abs(whole.objective()), 1), size)
+        if whole.gap <= tol * magnitude or whole.gap > goal or n_iter >= max_iter:
+            residual = float(whole.gap / magnitude)
+            return Solution(whole.precision, residual <= tol, n_iter, residual, whole.objective)
         goal = 0.9 * tol * magnitude
 
 
@@ -40,8 +47,9 @@ def assemble(solved: list[tuple[Ints, Certified]], n_sweeps: int) -> Assembled:
     rows = np.concatenate([members[result.rows] for members, result in solved])
     columns = np.concatenate([members[result.columns] for members, result in solved])
     values = np.concatenate([result.values for _, result in solved])
-    off = rows != columns
-    positions = np.concatenate([rows, columns[off]]), np.concatenate([columns, rows[off]])
-    precision = sparse.csr_array((np.concatenate([values, values[off]]), positions), (size, size))
-    objective = sum(result.objective for _, result in solved)
-    return Assembled(precision, objective, sum(result.gap for _, result in solved), n_sweeps)
+    order = rows.argsort(kind="stable")
+    starts = rows[order].searchsorted(np.arange(size + 1))
+    precision = sparse.csr_array((values[order], columns[order], starts), (size, size))
+    precision.sort_indices()
+    objectives = [result.objective for _, result in solved]
+    return Assembled(precision, objectives, sum(result.gap for _, result in solved), n_sweeps)

@@ -1,25 +1,40 @@
 """Block coordinate ascent on W = Θ⁻¹, one column at a time, on the correlation scale.
 
 Column j of W becomes W β, where β solves a lasso with Gram matrix W. The rows of `regressions`,
-a CSR triple, hold each column's β.
+a CSR triple, hold each column's β. All dense arrays are `padded`.
 """
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from blockggm.arrays import Floats, Ints
-from blockggm.solvers.compiled import add_rows, inner_kernel, kernel
+from blockggm.compiled import inner_kernel, kernel
+from blockggm.lanes import (
+    LANES,
+    STRIDE,
+    aligned,
+    count_bits,
+    lanes_like,
+    load,
+    padded_width,
+    positive_bits,
+    store,
+    total,
+    transpose_tile,
+)
+from blockggm.solvers.glasso.lasso import SPARE_ROWS, solve_lasso
 
 Compressed = tuple[Ints, Ints, Floats]
 
-# Rows of W are written at once, columns in batches that fill whole cache lines.
-_BATCH = 16
 _FEWEST_CANDIDATES = 24
 _MOST_ROUNDS = 40
-_MOST_PASSES = 400
-_PASSES_BETWEEN_JUMPS = 8
+
+
+def scratch_for(size: int, dtype: DTypeLike) -> Floats:
+    """Return room for three vectors and the largest lasso. Only what is used takes up memory."""
+    return aligned(size + 2 * LANES, padded_width(size), dtype)
 
 
 @kernel
@@ -29,42 +44,47 @@ def sweep_columns(
     radius: Floats,
     regressions: Compressed,
     diagonal: Floats,
+    scratch: Floats,
     relaxation: float,
     looseness: float,
 ) -> tuple[Compressed, float]:
     """Update every column of `dual` and the `diagonal` of Θ in place.
 
     Returns the new regressions, and the size of the step in roughly the objective's units. That
-    size is NaN if W stopped being positive definite.
+    size is NaN if W stopped being positive definite. Afterwards, each entry of W is within its
+    bounds, rounding included, or belongs to a regression.
     """
-    size = len(dual)
+    size = len(target)
     old_starts, old_support, old_values = regressions
     starts = np.zeros(size + 1, np.int32)
-    support, values = np.empty(size, np.int32), np.empty(size, dual.dtype)
-    active, beta = np.empty(size, np.int32), np.empty(size, dual.dtype)
-    fitted = np.empty(size, dual.dtype)
-    # Only the start of `space` is ever touched, and so takes up memory.
-    space = np.empty((size + 4) * (size + 32), dual.dtype)
+    capacity = 2 * size + len(old_support)
+    support, values = np.empty(capacity, np.uint32), np.empty(capacity, dual.dtype)
+    active = np.empty(size, np.uint32)
+    beta, fitted = scratch[0], scratch[1]
     step = 0.0
     for j in range(size):
         count = old_starts[j + 1] - old_starts[j]
         for a in range(count):
             active[a], beta[a] = old_support[old_starts[j] + a], old_values[old_starts[j] + a]
+        if starts[j] + size > len(support):
+            support, values = _doubled(support), _doubled(values)
+        rows, weights = support[starts[j] :], values[starts[j] :]
         limits = radius[min(j, len(radius) - 1)]
-        count = _regress(dual, j, target[j], limits, active, beta, count, fitted, space, looseness)
+        count = _regress(
+            dual, j, target[j], limits, active, count, rows, weights, scratch, looseness
+        )
+        starts[j + 1] = starts[j] + count
         unexplained = 1.0
         for a in range(count):
-            unexplained -= beta[a] * fitted[active[a]]
+            unexplained -= weights[a] * fitted[rows[a]]
         if not unexplained > 0:
             return regressions, np.nan
         diagonal[j] = 1 / unexplained
-        step += _move(dual, j, target[j], limits, active, count, fitted, diagonal, relaxation)
-
-        if starts[j] + count > len(support):
-            support, values = _doubled(support), _doubled(values)
+        step += _move(dual[j], target[j], limits, fitted, diagonal, relaxation) / unexplained
         for a in range(count):
-            support[starts[j] + a], values[starts[j] + a] = active[a], beta[a]
-        starts[j + 1] = starts[j] + count
+            dual[j, rows[a]] = fitted[rows[a]]
+        dual[j, j] = 1
+        _mirror(dual, j, size)
     return (starts, support[: starts[size]], values[: starts[size]]), step
 
 
@@ -75,226 +95,154 @@ def _regress(
     target: Floats,
     radius: Floats,
     active: Ints,
-    beta: Floats,
     count: int,
-    fitted: Floats,
-    space: Floats,
+    rows: Ints,
+    weights: Floats,
+    scratch: Floats,
     looseness: float,
 ) -> int:
-    """Solve column j's lasso on a growing working set; leave W β in `fitted`."""
-    _refresh_row(dual, j, j)
+    """Solve column j's lasso on a growing working set; leave W β in `fitted`.
+
+    The non-zero β go to `weights` and their places to `rows`. Returns their number.
+    """
+    beta, fitted, excess = scratch[0], scratch[1], scratch[2]
+    space = scratch[3:].reshape(-1)
+    _refresh_row(dual, np.uint32(j), j)
+    known, width, kept = 0, 0, 0
     for round_ in range(_MOST_ROUNDS):
-        for a in range(count):
+        for a in range(known, count):
             _refresh_row(dual, active[a], j)
-        count = _lasso(dual, target, radius, active, beta, count, space, looseness)
-        for i in range(len(fitted)):
-            fitted[i] = 0
-        add_rows(fitted, dual, active, beta, count)
+        if count >= width:
+            count = _drop_zeros(active, beta, known, count)
+            known, width = 0, count - count % LANES + LANES
+        room = space[: (width + SPARE_ROWS) * width].reshape(width + SPARE_ROWS, width)
+        solve_lasso(dual, target, radius, active, beta, known, count, room, looseness)
+        kept = 0
+        for a in range(count):
+            rows[kept], weights[kept] = active[a], beta[a]
+            kept += beta[a] != 0
+        combine_rows(fitted, dual, rows, weights, kept)
         fitted[j] = 1
         if round_ == _MOST_ROUNDS - 1:
             break
-        added = _add_violators(dual, j, target, radius, active, count, fitted, space, looseness)
-        if added == 0:
+        movement = _measure_excess(excess, dual[j], target, radius, fitted)
+        excess[j] = 0
+        for a in range(count):
+            excess[active[a]] = 0
+        known, count = count, _add_violators(active, count, kept, excess, movement * looseness**4)
+        if known == count:
             break
-        for a in range(count, count + added):
+        for a in range(known, count):
             beta[a] = 0
-        count += added
-    return count
-
-
-@inner_kernel
-def _refresh_row(dual: Floats, row: int, j: int) -> None:
-    """Give a row the entries that this batch has not yet written to it."""
-    for column in range(np.uint32(j - j % _BATCH), np.uint32(j)):
-        dual[np.uint32(row), column] = dual[column, np.uint32(row)]
-
-
-@inner_kernel
-def _lasso(
-    dual: Floats,
-    target: Floats,
-    radius: Floats,
-    active: Ints,
-    beta: Floats,
-    count: int,
-    space: Floats,
-    looseness: float,
-) -> int:
-    """Run coordinate descent on the working set, drop its zeros, and return what is left."""
-    # Padding to whole SIMD registers spares every short loop its scalar tail.
-    width = (count + 16) // 16 * 16
-    # With the diagonal left out of `gram`, each β is the soft threshold of its `pull`.
-    for i in range((count + 4) * width):
-        space[i] = 0
-    rows = space[: (count + 4) * width].reshape(count + 4, width)
-    gram, pull, limits = rows[:count], rows[count], rows[count + 1]
-    for a in range(count):
-        row = np.uint32(active[a])
-        pull[a], limits[a] = target[row], radius[row]
-        for b in range(count):
-            gram[a, b] = dual[row, np.uint32(active[b])]
-        gram[a, a] = 0
-    for a in range(count):
-        weight = beta[a]
-        for b in range(width):
-            pull[b] -= weight * gram[a, b]
-
-    moved = _descend(gram, limits, beta, pull)
-    enough = float(np.finfo(dual.dtype).eps) ** 2 + moved * looseness**2
-    for passes in range(1, _MOST_PASSES):
-        if not moved > enough:
-            break
-        if passes % _PASSES_BETWEEN_JUMPS == 0:
-            _jump(gram, limits, beta, pull, rows[count + 2], rows[count + 3], enough)
-        moved = _descend(gram, limits, beta, pull)
-
-    kept = 0
-    for a in range(count):
-        active[kept], beta[kept] = active[a], beta[a]
-        kept += beta[a] != 0
     return kept
 
 
 @inner_kernel
-def _descend(gram: Floats, limits: Floats, beta: Floats, pull: Floats) -> float:
-    """Update each coordinate once, and return the squared distance moved."""
-    count, width = gram.shape
-    moved, current = 0.0, pull[0]
+def combine_rows(out: Floats, matrix: Floats, rows: Ints, weights: Floats, count: int) -> None:
+    """Set `out` to weights[:count] @ matrix[rows[:count]], in the precision of `out`."""
+    for i in range(0, len(out) - LANES, STRIDE):
+        t0 = t1 = t2 = t3 = lanes_like(out, 0)
+        for a in range(count):
+            row, weight = matrix[rows[a]], lanes_like(out, weights[a])
+            t0 += weight * load(row, i)
+            t1 += weight * load(row, i + LANES)
+            t2 += weight * load(row, i + 2 * LANES)
+            t3 += weight * load(row, i + 3 * LANES)
+        store(out, i, t0)
+        store(out, i + LANES, t1)
+        store(out, i + 2 * LANES, t2)
+        store(out, i + 3 * LANES, t3)
+
+
+@inner_kernel
+def _drop_zeros(active: Ints, beta: Floats, tried: int, count: int) -> int:
+    kept = 0
     for a in range(count):
-        clipped = current if current < limits[a] else limits[a]
-        value = current - (clipped if clipped > -limits[a] else -limits[a])
-        change, beta[a] = value - beta[a], value
-        # The next coordinate need not wait for the whole vector to be stored.
-        current = pull[a + 1] - change * gram[a, a + 1]
-        moved += change * change
-        for b in range(width):
-            pull[b] -= change * gram[a, b]
-    return moved
+        active[kept], beta[kept] = active[a], beta[a]
+        kept += (beta[a] != 0) | (a >= tried)
+    return kept
 
 
 @inner_kernel
-def _jump(
-    gram: Floats,
-    limits: Floats,
-    beta: Floats,
-    pull: Floats,
-    direction: Floats,
-    image: Floats,
-    enough: float,
-) -> None:
-    """Run conjugate gradients while no sign changes. Descent alone crawls on collinear data."""
-    count, width = gram.shape
-    previous = np.inf
-    for _ in range(count):
-        norm = 0.0
-        for a in range(count):
-            image[a] = (pull[a] - beta[a] - np.sign(beta[a]) * limits[a]) * (beta[a] != 0)
-            norm += image[a] * image[a]
-        if not norm > enough / 4:
-            return
-        for a in range(width):
-            direction[a], image[a] = image[a] + norm / previous * direction[a], 0
-        for a in range(count):
-            weight = direction[a]
-            for b in range(width):
-                image[b] += weight * gram[a, b]
-        curvature = 0.0
-        for a in range(count):
-            curvature += direction[a] * (image[a] + direction[a])
-        if not curvature > 0:
-            return
-        length, blocking = norm / curvature, -1
-        for a in range(count):
-            if limits[a] > 0 and beta[a] * (beta[a] + length * direction[a]) < 0:
-                length, blocking = -beta[a] / direction[a], a
-        for a in range(count):
-            beta[a] += length * direction[a]
-            pull[a] -= length * image[a]
-        previous = norm
-        if blocking >= 0:
-            beta[blocking], previous = 0, np.inf
+def _measure_excess(
+    excess: Floats, column: Floats, target: Floats, radius: Floats, fitted: Floats
+) -> float:
+    """Note how far `fitted` lies outside its bounds; return its squared distance from `column`."""
+    movement = lanes_like(fitted, 0)
+    for i in range(0, len(fitted) - LANES, LANES):
+        offset, change = load(fitted, i) - load(target, i), load(fitted, i) - load(column, i)
+        store(excess, i, max(max(offset, 0 - offset) - load(radius, i), 0))
+        movement += change * change
+    return float(total(movement))
 
 
 @inner_kernel
-def _add_violators(
-    dual: Floats,
-    j: int,
-    target: Floats,
-    radius: Floats,
-    active: Ints,
-    count: int,
-    fitted: Floats,
-    space: Floats,
-    looseness: float,
-) -> int:
+def _add_violators(active: Ints, count: int, kept: int, excess: Floats, allowed: float) -> int:
     """Append the variables furthest outside their bounds, unless that can wait for a sweep."""
-    size = len(fitted)
-    excess = space[:size]
-    for i in range(size):
-        excess[i] = abs(fitted[i] - target[i]) - radius[i]
-    for a in range(count):
-        excess[active[a]] = 0
-    zero = excess[j] = dual.dtype.type(0)
-    violation, movement = zero, zero
-    for i in range(size):
-        violation += excess[i] * excess[i] if excess[i] > 0 else zero
-        movement += (fitted[i] - dual[j, i]) * (fitted[i] - dual[j, i])
-    if not violation > movement * looseness**4 + np.finfo(dual.dtype).eps ** 2:
-        return 0
+    end = len(excess) - LANES
+    violation = lanes_like(excess, 0)
+    for i in range(0, end, LANES):
+        violation += load(excess, i) * load(excess, i)
+    if not total(violation) > allowed + np.finfo(excess.dtype).eps ** 2:
+        return count
 
-    end = count
-    for i in range(size):
-        if excess[i] > 0:
-            active[end] = i
-            end += 1
-    while end - count > max(_FEWEST_CANDIDATES, count):
-        mean = 0.0
-        for a in range(count, end):
-            mean += excess[active[a]] / (end - count)
-        kept = count
-        for a in range(count, end):
-            if excess[active[a]] > mean:
-                active[kept] = active[a]
-                kept += 1
-        if kept in (count, end):
+    # Raise the bar to the mean of those above it, until few enough are left.
+    bar = higher = excess.dtype.type(0)
+    while True:
+        above, beyond = 0, lanes_like(excess, 0)
+        for i in range(0, end, LANES):
+            above += count_bits(positive_bits(load(excess, i) - higher))
+            beyond += max(load(excess, i) - higher, 0)
+        if not above:
             break
-        end = kept
-    return end - count
+        bar, higher = higher, excess.dtype.type(higher + total(beyond) / above)
+        if above <= max(_FEWEST_CANDIDATES, kept) or not higher > bar:
+            break
+    for i in range(0, end, STRIDE):
+        bits = 0
+        for k in range(0, STRIDE, LANES):
+            bits |= positive_bits(load(excess, i + k) - bar) << k
+        while bits:
+            active[count] = i + count_bits(~bits & (bits - 1))
+            count, bits = count + 1, bits & (bits - 1)
+    return count
 
 
 @inner_kernel
 def _move(
-    dual: Floats,
-    j: int,
+    column: Floats,
     target: Floats,
     radius: Floats,
-    active: Ints,
-    count: int,
     fitted: Floats,
     diagonal: Floats,
     relaxation: float,
 ) -> float:
-    """Move column j to `fitted` and beyond, within the bounds; return the step's size."""
-    size = len(fitted)
-    factor, step = dual.dtype.type(relaxation), dual.dtype.type(0)
-    for i in range(size):
-        change = fitted[i] - dual[j, i]
-        step += change * change * diagonal[i]
-        offset = dual[j, i] + factor * change - target[i]
-        offset = offset if offset < radius[i] else radius[i]
-        dual[j, i] = target[i] + (offset if offset > -radius[i] else -radius[i])
-    for a in range(count):
-        dual[j, active[a]] = fitted[active[a]]
-    dual[j, j] = 1
+    """Move `column` to `fitted` and beyond, within the bounds; return the step's size."""
+    rounding, step = 4 * np.finfo(column.dtype).eps, lanes_like(column, 0)
+    for i in range(0, len(column) - LANES, LANES):
+        change, limit = load(fitted, i) - load(column, i), max(load(radius, i) - rounding, 0)
+        step += change * change * load(diagonal, i)
+        offset = load(column, i) + relaxation * change - load(target, i)
+        store(column, i, load(target, i) + max(min(offset, limit), 0 - limit))
+    return float(total(step))
 
-    first = j - j % _BATCH
-    for row in range(first, min(first + _BATCH, size)):
+
+@inner_kernel
+def _mirror(dual: Floats, j: int, size: int) -> None:
+    """Copy row j to its column: at once within its tile, elsewhere when the tile is complete."""
+    first = j - j % LANES
+    for row in range(first, first + LANES):
         dual[row, j] = dual[j, row]
-    if j == size - 1 or j == first + _BATCH - 1:
-        for row in range(size):
-            for column in range(np.uint32(first), np.uint32(j + 1)):
-                dual[row, column] = dual[column, row]
-    return float(step * diagonal[j])
+    if j == size - 1 or j == first + LANES - 1:
+        for top in range(0, size, LANES):
+            transpose_tile(dual, top, first, dual, first, top)
+
+
+@inner_kernel
+def _refresh_row(dual: Floats, row: np.uint32, j: int) -> None:
+    """Give a row the entries that `_mirror` has not yet written to it."""
+    for column in range(np.uint32(j - j % LANES), np.uint32(j)):
+        dual[row, column] = dual[column, row]
 
 
 @kernel

@@ -7,8 +7,7 @@ from scipy import sparse
 
 from blockggm.arrays import Floats, Ints
 from blockggm.errors import NoSolutionError
-from blockggm.solvers.compiled import kernel
-from blockggm.solvers.glasso.ascent import Certified
+from blockggm.solvers.glasso.ascent import Certified, Objective
 from blockggm.solvers.glasso.assembly import Assembled, assemble, solve_to_tolerance
 from blockggm.solvers.glasso.blockwise.problem import BlockSolver
 from blockggm.solvers.glasso.part import Part
@@ -75,8 +74,8 @@ class GlassoSolver:
             ascent = ScalarAscent(part)
             share = len(members) / (size - len(isolated))
             result = ascent.solve(goal * share, max_sweeps, warm=self._resume(ascent, members))
-            if result is not None and result.objective < np.inf:
-                duals.append((members, ascent.dual))
+            if result is not None and result.objective.most < np.inf:
+                duals.append((members, ascent.padded_dual))
             else:
                 result = _diagonal_estimate(variances[members], gap=np.inf)
             solved.append((members, result))
@@ -88,24 +87,13 @@ class GlassoSolver:
     def _resume(self, ascent: ScalarAscent, members: Ints) -> bool:
         if self._precision is None or not self._duals:
             return False
-        dual = np.eye(len(members), dtype=np.float32)
-        for earlier, earlier_dual in self._duals:
-            _, here, there = np.intersect1d(members, earlier, True, return_indices=True)
-            _copy_entries(dual, here, earlier_dual.astype(np.float32, copy=False), there)
         whole = len(members) == len(self.covariance)
-        ascent.resume(dual, self._precision if whole else self._precision[members][:, members])
+        precision = self._precision if whole else self._precision[members][:, members]
+        ascent.resume(self._duals, precision)
         return True
 
 
 def _diagonal_estimate(variances: Floats, gap: float = 0.0) -> Certified:
     indices = np.arange(len(variances))
     objective = len(variances) + float(np.log(variances).sum())
-    return Certified(indices, indices, 1 / variances, objective, gap)
-
-
-@kernel
-def _copy_entries(target: Floats, here: Ints, source: Floats, there: Ints) -> None:
-    for a in range(len(here)):
-        row, source_row = here[a], there[a]
-        for b in range(len(here)):
-            target[row, np.uint64(here[b])] = source[source_row, np.uint64(there[b])]
+    return Certified(indices, indices, 1 / variances, Objective.known(objective), gap)

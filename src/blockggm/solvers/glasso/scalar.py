@@ -1,19 +1,25 @@
-"""One part of a graphical lasso with block size 1: its scaling, starts and certificate."""
+"""One part of a graphical lasso with block size 1: its scaling and its starts."""
+
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
 from blockggm.arrays import Floats, Ints
-from blockggm.solvers.compiled import kernel
+from blockggm.compiled import kernel
+from blockggm.lanes import LANES, lanes_like, load, padded, store, total
 from blockggm.solvers.glasso.ascent import Ascent, Certified, Mode
-from blockggm.solvers.glasso.columns import Compressed, sweep_columns
+from blockggm.solvers.glasso.certificate import certify
+from blockggm.solvers.glasso.columns import Compressed, scratch_for, sweep_columns
 from blockggm.solvers.glasso.part import Part
-from blockggm.solvers.linalg import log_determinant
+
+# Thresholding S usually leaves it positive definite if no row's squares sum to more than this.
+_WEAK = 1.0
 
 
 class ScalarAscent(Ascent):
-    """Sweeps on the scale where W has a unit diagonal."""
+    """Sweeps on the scale where W has a unit diagonal. `padded_dual` holds W."""
 
     diagonal: Floats
     regressions: Compressed
@@ -22,44 +28,71 @@ class ScalarAscent(Ascent):
         self.part = part
         members = part.members
         self.scale = (part.covariance.diagonal()[members] + part.diagonal_penalty[members]) ** -0.5
-        self.dual = np.empty((0, 0))
+        self._allocate_dual(np.float32)
         self._forget_regressions(np.float32)
 
-    def resume(self, dual: Floats, precision: sparse.csr_array) -> None:
-        self.dual = dual
-        rows = np.repeat(np.arange(len(dual)), np.diff(precision.indptr))
+    @property
+    def dual(self) -> Floats:
+        return self.padded_dual[: len(self.scale), : len(self.scale)]
+
+    @dual.setter
+    def dual(self, matrix: Floats) -> None:
+        self.dual[:] = matrix
+
+    def _allocate_dual(self, dtype: DTypeLike) -> None:
+        size = len(self.scale)
+        self.padded_dual = padded(size + -size % LANES, size, dtype)
+        self.padded_dual[size:] = 0
+
+    def resume(self, duals: Iterable[tuple[Ints, Floats]], precision: sparse.csr_array) -> None:
+        """Start from earlier parts, each with its members and its W, and from this part's Θ."""
+        size = len(self.scale)
+        self.padded_dual[:] = 0
+        for earlier, dual in duals:
+            _, here, there = np.intersect1d(self.part.members, earlier, True, return_indices=True)
+            if len(here) == len(earlier) == size:
+                self.dual = dual[:size, :size]
+            elif len(here):
+                _copy_entries(self.padded_dual, here, dual.astype(np.float32, copy=False), there)
+        np.fill_diagonal(self.dual, 1)
+        rows = np.repeat(np.arange(size), np.diff(precision.indptr))
         scaled = precision.data / (self.scale[rows] * self.scale[precision.indices])
-        self.diagonal = precision.diagonal() / self.scale**2
+        self.diagonal[:size] = precision.diagonal() / self.scale**2
         off = rows != precision.indices
         self.regressions = (
-            (precision.indptr - np.arange(len(dual) + 1)).astype(np.int32),
-            precision.indices[off].astype(np.int32),
+            (precision.indptr - np.arange(size + 1)).astype(np.int32),
+            precision.indices[off].astype(np.uint32),
             -(scaled / self.diagonal[rows])[off],
         )
 
     def prepare(self, mode: Mode, ridge: float = 0.0) -> None:
         part, size = self.part, len(self.scale)
         scale = self.scale / np.sqrt(1 + ridge)
-        self.target = np.empty((size, size), mode.dtype)
+        self.target = padded(size, size, mode.dtype)
         _gather_scaled(self.target, part.covariance, part.members, scale)
         # A single penalty on equal variances needs no matrix.
         uniform = len(part.penalty) == 1 and np.ptp(scale) <= 1e-14 * scale[0]
-        self.radius = np.empty((1 if uniform else size, size), mode.dtype)
+        self.radius = padded(1 if uniform else size, size, mode.dtype)
         _gather_scaled(self.radius, part.penalty, part.members, scale)
-        self.dual = self.dual.astype(mode.dtype, copy=False)
+        if self.padded_dual.dtype != mode.dtype:
+            earlier = self.dual
+            self._allocate_dual(mode.dtype)
+            self.dual = earlier
+        self._scratch = scratch_for(size, mode.dtype)
         self.diagonal = self.diagonal.astype(mode.dtype)
         starts, support, values = self.regressions
         self.regressions = starts, support, values.astype(mode.dtype)
 
     def restart(self, least_shrinkage: float) -> None:
         self._forget_regressions(self.target.dtype)
-        self.dual = _shrunk(self.target, self.radius, self.part.labels, least_shrinkage)
+        # Only a caller that allows an infeasible start can afford one that may be indefinite.
+        if not (least_shrinkage and _threshold(self.padded_dual, self.target, self.radius)):
+            _shrink(self.padded_dual, self.target, self.radius, self.part.labels, least_shrinkage)
 
     def _forget_regressions(self, dtype: DTypeLike) -> None:
         size = len(self.scale)
-        self.diagonal = np.ones(size, dtype)
-        nothing = np.zeros(size + 1, np.int32), np.zeros(0, np.int32), np.zeros(0, dtype)
-        self.regressions = nothing
+        self.diagonal = np.ones(self.padded_dual.shape[1], dtype)
+        self.regressions = np.zeros(size + 1, np.int32), np.zeros(0, np.uint32), np.zeros(0, dtype)
 
     def without_ridge(self, ridge: float) -> Floats:
         dual = self.dual * (1 + ridge)
@@ -68,42 +101,62 @@ class ScalarAscent(Ascent):
 
     def sweep(self, relaxation: float, looseness: float) -> float:
         self.regressions, step = sweep_columns(
-            self.dual, self.target, self.radius, self.regressions, self.diagonal,
-            relaxation, looseness,
+            self.padded_dual, self.target, self.radius, self.regressions, self.diagonal,
+            self._scratch, relaxation, looseness,
         )  # fmt: skip
         return step
 
+    def _expected_gap_per_step(self, goal: float) -> float:
+        # The certificate says nothing of a gap above ½.
+        return 0.025 * (1 + 2.5 * goal)
+
     def certify(self) -> Certified:
-        part, size = self.part, len(self.scale)
-        # Θ fills the lower triangle and W the upper one.
-        both = np.zeros((size, size))
-        rows, columns, values = _write_primal(both, self.regressions, self.diagonal)
-        linear = _write_dual(
-            both, self.dual, part.covariance, part.penalty, part.members, self.scale,
-            rows, columns, values,
-        )  # fmt: skip
-        primal = linear - log_determinant(both, lower=True, overwrite=True)
-        np.fill_diagonal(both, 1.0)
-        dual = size + log_determinant(both, lower=False, overwrite=True)
-        return Certified(
-            rows,
-            columns,
-            values * self.scale[rows] * self.scale[columns],
-            objective=primal - 2 * float(np.log(self.scale).sum()),
-            gap=max(primal - dual, 0.0),
+        return certify(
+            self.part, self.scale, self.padded_dual, self.regressions, self.diagonal, self._scratch
         )
 
 
 @kernel
 def _gather_scaled(out: Floats, matrix: Floats, members: Ints, scale: Floats) -> None:
+    size = len(members)
     for j in range(len(out)):
-        row, factor = min(members[j], len(matrix) - 1), scale[j]
-        for i in range(len(members)):
-            out[j, i] = matrix[row, np.uint64(members[i])] * (factor * scale[i])
+        row, factor = matrix[min(members[j], len(matrix) - 1)], scale[j]
+        if size == len(row):
+            for i in range(size):
+                out[j, i] = row[i] * (factor * scale[i])
+        else:
+            for i in range(size):
+                out[j, i] = row[np.uint64(members[i])] * (factor * scale[i])
 
 
 @kernel
-def _shrunk(target: Floats, radius: Floats, labels: Ints, least_shrinkage: float) -> Floats:
+def _copy_entries(target: Floats, here: Ints, source: Floats, there: Ints) -> None:
+    for a in range(len(here)):
+        row, source_row = here[a], there[a]
+        for b in range(len(here)):
+            target[row, np.uint64(here[b])] = source[source_row, np.uint64(there[b])]
+
+
+@kernel
+def _threshold(dual: Floats, target: Floats, radius: Floats) -> bool:
+    """Start each entry as near zero as its bounds allow, unless the correlations are too strong."""
+    for j in range(len(target)):
+        limits, squares = radius[min(j, len(radius) - 1)], lanes_like(dual, 0)
+        for i in range(0, len(limits), LANES):
+            centre, limit = load(target[j], i), load(limits, i)
+            nearest = centre - max(min(centre, limit), 0 - limit)
+            store(dual[j], i, nearest)
+            squares += nearest * nearest
+        if total(squares) - dual[j, j] ** 2 > _WEAK:
+            return False
+        dual[j, j] = 1
+    return True
+
+
+@kernel
+def _shrink(
+    dual: Floats, target: Floats, radius: Floats, labels: Ints, least_shrinkage: float
+) -> None:
     size = len(target)
     shrinkage = target.dtype.type(1)
     for j in range(size):
@@ -114,69 +167,7 @@ def _shrunk(target: Floats, radius: Floats, labels: Ints, least_shrinkage: float
             if radius[row, i] < shrinkage * abs(target[j, i]):
                 shrinkage = radius[row, i] / abs(target[j, i])
     kept = target.dtype.type(1 - np.maximum(shrinkage, least_shrinkage))
-    dual = np.empty((size, size), target.dtype)
     for j in range(size):
         for i in range(size):
             dual[j, i] = target[j, i] * kept * (labels[i] == labels[j])
         dual[j, j] = 1
-    return dual
-
-
-@kernel
-def _write_primal(
-    both: Floats, regressions: Compressed, diagonal: Floats
-) -> tuple[Ints, Ints, Floats]:
-    """Average the two regressions' opinions of each entry of Θ, and list the entries."""
-    size = len(both)
-    starts, support, beta = regressions
-    rows = np.empty(size + starts[size], np.int32)
-    columns, values = np.empty(len(rows), np.int32), np.empty(len(rows), np.float64)
-    count = 0
-    for j in range(size):
-        both[j, j], rows[count], columns[count] = diagonal[j], j, j
-        count += 1
-        for a in range(starts[j], starts[j + 1]):
-            row, column = max(j, support[a]), min(j, support[a])
-            if both[row, column] == 0:
-                rows[count], columns[count] = row, column
-                count += 1
-            both[row, column] -= 0.5 * beta[a] * diagonal[j]
-    for a in range(count):
-        values[a] = both[rows[a], columns[a]]
-    return rows[:count], columns[:count], values[:count]
-
-
-@kernel
-def _write_dual(
-    both: Floats,
-    dual: Floats,
-    covariance: Floats,
-    penalty: Floats,
-    members: Ints,
-    scale: Floats,
-    rows: Ints,
-    columns: Ints,
-    values: Floats,
-) -> float:
-    """Write a W that is feasible in double precision; return tr(SΘ) plus the penalty."""
-    size = len(both)
-    for j in range(size):
-        row, penalty_row = members[j], min(members[j], len(penalty) - 1)
-        for i in range(np.uint64(j + 1), np.uint64(size)):
-            column, factor = np.uint64(members[i]), scale[j] * scale[i]
-            centre, limit = covariance[row, column] * factor, penalty[penalty_row, column] * factor
-            offset = dual[j, i] - centre
-            offset = offset if offset < limit else limit
-            both[j, i] = centre + (offset if offset > -limit else -limit)
-    # Putting W on its bound wherever Θ is not zero makes the gap second order in the error.
-    linear = 0.0
-    for a in range(len(rows)):
-        j, i = rows[a], columns[a]
-        if j == i:
-            linear += values[a]
-            continue
-        row, column = members[j], members[i]
-        limit = np.sign(values[a]) * penalty[min(row, len(penalty) - 1), column]
-        both[i, j] = (covariance[row, column] + limit) * scale[j] * scale[i]
-        linear += 2 * both[i, j] * values[a]
-    return linear

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from blockggm.arrays import Floats, Ints
-from blockggm.solvers.compiled import add_rows, kernel
+from blockggm.compiled import add_rows, kernel
 from blockggm.solvers.solution import Solution
 
 _STEPS_PER_CHECK = 20

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockggm.arrays import Floats
-from blockggm.solvers.compiled import inner_kernel, kernel
+from blockggm.compiled import inner_kernel, kernel
 from blockggm.solvers.glasso.blockwise.small import invert
 
 MEMORY = 6

@@ -3,7 +3,7 @@
 import numpy as np
 
 from blockggm.arrays import Floats
-from blockggm.solvers.glasso.ascent import Ascent, Certified, Mode, is_well_inside
+from blockggm.solvers.glasso.ascent import Ascent, Certified, Mode, Objective, is_well_inside
 from blockggm.solvers.glasso.blockwise.columns import update_columns
 from blockggm.solvers.glasso.blockwise.groups import Groups
 from blockggm.solvers.glasso.blockwise.pairs import certify_pairs
@@ -82,15 +82,20 @@ class BlockAscent(Ascent):
     def _log_determinant(self, matrices: Floats) -> float:
         return float(np.dot(self.groups.weights, [log_determinant(own) for own in matrices]))
 
+    def _expected_gap_per_step(self, goal: float) -> float:
+        # Factorising costs more sweeps in a larger problem, so the guess is more cautious there.
+        return float(np.clip(self.dual.shape[-1] / 20_000, 0.02, 0.2))
+
     def certify(self) -> Certified:
         """The groups' matrices follow one another along the diagonal."""
         primal, dual, linear = certify_pairs(*self._state)
         estimate = rotate(primal, self._axes)
-        group, rows, columns = np.unravel_index(np.flatnonzero(np.tril(estimate != 0)), dual.shape)
+        estimate = (estimate + estimate.mT) / 2
+        group, rows, columns = np.unravel_index(np.flatnonzero(estimate != 0), dual.shape)
         values, shift = estimate[group, rows, columns], group * primal.shape[1]
         objective = linear - self._log_determinant(primal)
         gap = max(objective - dual.shape[1] - self._log_determinant(dual), 0.0)
-        return Certified(rows + shift, columns + shift, values, objective, gap)
+        return Certified(rows + shift, columns + shift, values, Objective.known(objective), gap)
 
 
 def _diagonal(values: Floats) -> Floats:

@@ -6,7 +6,7 @@ Variable j's rows of `precision` hold its latest opinion of Θ, so that matrix i
 import numpy as np
 
 from blockggm.arrays import Floats, Ints
-from blockggm.solvers.compiled import add_rows, inner_kernel, kernel
+from blockggm.compiled import add_rows, inner_kernel, kernel
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.pairs import find_excess
 from blockggm.solvers.glasso.blockwise.penalty import Penalty

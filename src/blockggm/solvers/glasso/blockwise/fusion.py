@@ -1,7 +1,7 @@
 """The proximal step of the fused couplings."""
 
 from blockggm.arrays import Floats
-from blockggm.solvers.compiled import inner_kernel
+from blockggm.compiled import inner_kernel
 from blockggm.solvers.glasso.blockwise.penalty import (
     BEFORE,
     BLOCKS,

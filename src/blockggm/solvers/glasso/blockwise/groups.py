@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockggm.arrays import Floats
-from blockggm.solvers.compiled import inner_kernel
+from blockggm.compiled import inner_kernel
 
 
 class Groups(NamedTuple):

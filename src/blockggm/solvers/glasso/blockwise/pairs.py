@@ -3,7 +3,7 @@
 import numpy as np
 
 from blockggm.arrays import Floats, Mask
-from blockggm.solvers.compiled import inner_kernel, kernel
+from blockggm.compiled import inner_kernel, kernel
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.penalty import (
     BLOCKS,

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 
 from blockggm.arrays import Floats
-from blockggm.solvers.compiled import inner_kernel
+from blockggm.compiled import inner_kernel
 
 Coupling: TypeAlias = Literal["group", "fused", "fused_entries"]
 COUPLINGS = get_args(Coupling)

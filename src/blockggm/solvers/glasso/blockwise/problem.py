@@ -88,7 +88,7 @@ class BlockSolver:
             ascent = self._ascent(penalty, members, scores)
             share = len(members) / len(penalty.sparsity)
             result = ascent.solve(goal * share, max_sweeps, warm=self._last is not None)
-            if result is None or result.objective == np.inf:
+            if result is None or result.objective.most == np.inf:
                 result = _without_edges(ascent)
             within = np.s_[:, scores[:, None], scores]
             dual[within], precision[within] = ascent.dual, ascent.precision

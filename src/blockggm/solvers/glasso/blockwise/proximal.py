@@ -3,7 +3,7 @@
 import numpy as np
 
 from blockggm.arrays import Floats
-from blockggm.solvers.compiled import inner_kernel
+from blockggm.compiled import inner_kernel
 from blockggm.solvers.glasso.blockwise.fusion import fuse_blocks, fuse_two_numbers
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.penalty import BLOCKS, CURVATURE, GROUP, PULL, SPARE, Terms

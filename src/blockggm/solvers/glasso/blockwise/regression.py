@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockggm.arrays import Floats, Ints
-from blockggm.solvers.compiled import add_rows, inner_kernel, kernel
+from blockggm.compiled import add_rows, inner_kernel, kernel
 from blockggm.solvers.glasso.blockwise.anderson import MEMORY, extrapolate, new_history
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.penalty import (

@@ -3,7 +3,7 @@
 import numpy as np
 
 from blockggm.arrays import Floats
-from blockggm.solvers.compiled import inner_kernel
+from blockggm.compiled import inner_kernel
 
 
 @inner_kernel
