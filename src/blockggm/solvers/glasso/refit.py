@@ -3,10 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from blockggm.arrays import Floats, Ints, score_indices
+from blockggm.arrays import Floats, Ints
+from blockggm.compiled import inner_kernel, kernel
+from blockggm.lanes import LANES, aligned, load, store
 
 _SPARE_SAMPLES = 4
-_BATCH_ENTRIES = 2**22
 
 
 def edge_deviances(
@@ -22,36 +23,77 @@ def edge_deviances(
         (np.arange(1, edges.nnz + 1), edges.indices, edges.indptr), edges.shape
     )
     numbered = sparse.csr_array(numbered + numbered.T)
-    degrees = np.diff(numbered.indptr)
-    totals, counts = np.zeros(edges.nnz + 1), np.zeros(edges.nnz + 1)
-    testable = (degrees > 0) & ((degrees + 1) * block_size + _SPARE_SAMPLES <= n_samples)
-    for degree in np.unique(degrees[testable]):
-        variables = np.flatnonzero(degrees == degree)
-        n_batches = 1 + len(variables) * (degree * block_size) ** 2 // _BATCH_ENTRIES
-        for batch in np.array_split(variables, min(n_batches, len(variables))):
-            entries = numbered.indptr[batch, None] + np.arange(degree)
-            members = np.column_stack([batch, numbered.indices[entries]])
-            freedom = n_samples - degree * block_size - 1.5
-            np.add.at(
-                totals, numbered.data[entries], freedom * _losses(covariance, members, block_size)
-            )
-            np.add.at(counts, numbered.data[entries], 1)
-    return np.divide(totals, counts, out=np.full_like(totals, np.inf), where=counts > 0)[1:]
+    degrees = np.diff(numbered.indptr).astype(int)
+    testable = (degrees + 1) * block_size + _SPARE_SAMPLES <= n_samples
+    ends = np.repeat(testable, degrees)
+    numbers, neighbours = numbered.data[ends], numbered.indices[ends].astype(int)
+    degrees *= testable
+
+    largest = (degrees.max() + 1) * block_size + LANES
+    blocks = np.empty((3, len(numbers), block_size, block_size))
+    room = aligned(largest, largest, np.float64).ravel()
+    _local_precisions(blocks, np.ascontiguousarray(covariance), degrees, neighbours, room)
+    freedom = np.repeat(n_samples - degrees * block_size - 1.5, degrees)
+    totals = np.bincount(numbers - 1, freedom * _losses(*blocks), edges.nnz)
+    counts = np.bincount(numbers - 1, minlength=edges.nnz)
+    return np.divide(totals, counts, out=np.full(edges.nnz, np.inf), where=counts > 0)
 
 
-def _losses(covariance: Floats, members: Ints, size: int) -> Floats:
-    """Return −log of Wilks' Λ for dropping each further member from the first one's regression."""
-    count, width = members.shape
-    indices = score_indices(members.ravel(), size).reshape(count, -1)
-    local = covariance[indices[:, :, None], indices[:, None]]
-    # The ridge lets exact copies of a variable through.
-    local *= 1 + 1e-9 * np.eye(width * size)
-    precision = np.linalg.inv(local).reshape(count, width, size, width, size)
-    first, others = precision[:, :1, :, 0], np.einsum("nkakb->nkab", precision)[:, 1:]
-    between = precision[:, 1:, :, 0]
-    if size == 1:
-        squares: Floats = (between**2 / (first * others))[..., 0, 0]
+def _losses(own: Floats, between: Floats, others: Floats) -> Floats:
+    """Return −log of Wilks' Λ for dropping each neighbour from its variable's regression."""
+    if own.shape[-1] == 1:
+        squares: Floats = (between**2 / (own * others)).ravel()
         return -np.log1p(-np.minimum(squares, 1 - 1e-15))
-    given = others - between @ np.linalg.inv(first) @ between.mT
+    given = others - between @ np.linalg.inv(own) @ between.mT
     losses: Floats = np.linalg.slogdet(others)[1] - np.linalg.slogdet(given)[1]
     return losses
+
+
+@kernel
+def _local_precisions(
+    blocks: Floats, covariance: Floats, degrees: Ints, neighbours: Ints, room: Floats
+) -> None:
+    """Invert the covariance of each variable and its neighbours, and keep three blocks a neighbour.
+
+    They are the variable's own, the one between the two, and the neighbour's own.
+    """
+    size, first = blocks.shape[-1], 0
+    scores = np.empty(len(covariance), np.uint64)
+    for j, degree in enumerate(degrees):
+        order = (degree + 1) * size
+        for k in range(order):
+            scores[k] = (neighbours[first + k // size - 1] if k >= size else j) * size + k % size
+        width = order + -order % LANES
+        local = room[: order * width * (degree > 0)].reshape(-1, width)
+        for a in range(len(local)):
+            store(local[a], width - LANES, 0)
+            for b in range(order):
+                local[a, b] = covariance[scores[a], scores[b]]
+            # The ridge lets exact copies of a variable through.
+            local[a, a] *= 1 + 1e-9
+        _invert(local)
+        for k in range(degree):
+            for a in range(size):
+                for b in range(size):
+                    at = (k + 1) * size
+                    blocks[0, first + k, a, b] = local[a, b]
+                    blocks[1, first + k, a, b] = local[at + a, b]
+                    blocks[2, first + k, a, b] = local[at + a, at + b]
+        first += degree
+
+
+@inner_kernel
+def _invert(matrix: Floats) -> None:
+    """Eliminate in place, as Gauss and Jordan do. A positive definite matrix needs no pivoting."""
+    order, width = matrix.shape
+    for k in range(order):
+        pivot, reciprocal = matrix[k], 1 / matrix[k, k]
+        for a in range(order):
+            factor = matrix[a, k] * reciprocal
+            if a != k:
+                for b in range(0, width, LANES):
+                    store(matrix[a], b, load(matrix[a], b) - factor * load(pivot, b))
+                matrix[a, k] = -factor
+        for b in range(0, width, LANES):
+            store(pivot, b, reciprocal * load(pivot, b))
+        pivot[k] = reciprocal

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from blockggm.arrays import Floats, Ints
-from blockggm.compiled import add_rows, kernel
+from blockggm.compiled import kernel
+from blockggm.lanes import LANES, aligned, lanes_like, load, store, total
 from blockggm.solvers.solution import Solution
 
 _STEPS_PER_CHECK = 20
@@ -58,11 +59,15 @@ def membership_step(
     else:
         best, multipliers = feasible(start, radius), np.zeros(len(start))
     best_value, step = within_weight(weights, best), 1 / _spectral_bound(weights)
-    pull = weights.indptr.astype(np.int32), weights.indices.astype(np.int32), step * weights.data
-    rows, excess = best.copy(), best * (step * multipliers)[:, None]
+    pull = weights.indptr.astype(np.uint32), weights.indices.astype(np.uint32), step * weights.data
+    size, rank = best.shape
+    state = aligned(4 * size, rank + -rank % LANES, np.float64).reshape(4, size, -1)
+    state[:] = 0
+    rows, excess = state[0, :, :rank], state[1, :, :rank]
+    rows[:], excess[:] = best, best * (step * multipliers)[:, None]
     residual, n_iter = np.inf, 0
     while residual > tol and n_iter < max_iter:
-        residual = _split(pull, rows, excess, radius) / (radius * np.sqrt(rows.shape[1]))
+        residual = _split(pull, state, rank, radius) / (radius * np.sqrt(rank))
         n_iter += _STEPS_PER_CHECK
         candidate = _clip_singular_values(rows, radius)
         if (value := within_weight(weights, candidate)) >= best_value:
@@ -74,29 +79,38 @@ def membership_step(
 
 
 @kernel
-def _split(pull: tuple[Ints, Ints, Floats], rows: Floats, excess: Floats, radius: float) -> float:
-    """Take some steps of Davis and Yin's splitting in place; return the length of the last."""
+def _split(pull: tuple[Ints, Ints, Floats], state: Floats, rank: int, radius: float) -> float:
+    """Take some steps of Davis and Yin's splitting in place; return the length of the last.
+
+    `state` holds Z, what its rows were shortened by, and room for two more such matrices. Their
+    columns beyond `rank` are zero.
+    """
     starts, neighbours, weights = pull
-    size, rank = rows.shape
-    ahead, moved = np.empty_like(rows), 0.0
+    rows, excess, ahead, spread = state[0], state[1], state[2], state[3]
+    size, width = rows.shape
     for _ in range(_STEPS_PER_CHECK):
         for i in range(size):
-            for k in range(rank):
-                ahead[i, k] = rows[i, k] - excess[i, k]
-            first = starts[i]
-            add_rows(ahead[i], rows, neighbours[first:], weights[first:], starts[i + 1] - first)
-        spread, moved = _clip_singular_values(ahead, radius), 0.0
+            for k in range(0, width, LANES):
+                moved = load(rows[i], k) - load(excess[i], k)
+                for a in range(starts[i], starts[i + 1]):
+                    moved += weights[a] * load(rows[neighbours[a]], k)
+                store(ahead[i], k, moved)
+        np.dot(ahead, _clipping(ahead.T @ ahead, rank, radius), spread)
+        distance = lanes_like(rows, 0)
         for i in range(size):
-            length = 0.0
-            for k in range(rank):
-                excess[i, k] += spread[i, k]
-                length += excess[i, k] * excess[i, k]
-            factor = 1 / np.sqrt(length) if length > 1 else 1.0
-            for k in range(rank):
-                value = factor * excess[i, k]
-                moved += (value - rows[i, k]) ** 2 + (value - spread[i, k]) ** 2
-                rows[i, k], excess[i, k] = value, excess[i, k] - value
-    return float(np.sqrt(moved))
+            squares = lanes_like(rows, 0)
+            for k in range(0, width, LANES):
+                wanted = load(excess[i], k) + load(spread[i], k)
+                squares += wanted * wanted
+            factor = 1 / np.sqrt(max(total(squares), 1.0))
+            for k in range(0, width, LANES):
+                wanted = load(excess[i], k) + load(spread[i], k)
+                value = factor * wanted
+                change, apart = value - load(rows[i], k), value - load(spread[i], k)
+                distance += change * change + apart * apart
+                store(rows[i], k, value)
+                store(excess[i], k, wanted - value)
+    return float(np.sqrt(total(distance)))
 
 
 def within_weight(weights: sparse.csr_array, membership: Floats) -> float:
@@ -107,19 +121,24 @@ def within_weight(weights: sparse.csr_array, membership: Floats) -> float:
 def feasible(membership: Floats, radius: float) -> Floats:
     """Meet both constraints. Clipping singular values never lengthens a row."""
     lengths = np.linalg.norm(membership, axis=1, keepdims=True)
-    return _clip_singular_values(np.ascontiguousarray(membership / np.maximum(lengths, 1)), radius)
+    return _clip_singular_values(membership / np.maximum(lengths, 1), radius)
+
+
+def _clip_singular_values(matrix: Floats, radius: float) -> Floats:
+    return matrix @ _clipping(matrix.T @ matrix, matrix.shape[1], radius)
 
 
 @kernel
-def _clip_singular_values(matrix: Floats, radius: float) -> Floats:
-    squares, vectors = np.linalg.eigh(matrix.T @ matrix)
-    shrunk = np.empty(vectors.shape)
-    for k in range(len(squares)):
+def _clipping(gram: Floats, rank: int, radius: float) -> Floats:
+    """Return what to multiply a matrix by to clip its singular values, given its Gram matrix."""
+    squares, vectors = np.linalg.eigh(gram[:rank, :rank])
+    clipping = np.zeros(gram.shape)
+    for k in range(rank):
         factor = radius / np.sqrt(squares[k]) if squares[k] > radius**2 else 1.0
-        for i in range(len(squares)):
-            shrunk[k, i] = factor * vectors[i, k]
-    clipped: Floats = matrix @ (vectors @ shrunk)
-    return clipped
+        for i in range(rank):
+            for j in range(rank):
+                clipping[i, j] += factor * vectors[i, k] * vectors[j, k]
+    return clipping
 
 
 def _spectral_bound(weights: sparse.csr_array) -> float:
