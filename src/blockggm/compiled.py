@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import extending, njit, types
 from numba.core import event
 
 from blockggm.arrays import Floats, Ints
@@ -22,6 +22,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
+def allocating_kernel(function: Function) -> Function:
+    """Compile a step that only kernels call, which spares it a wrapper for Python."""
+    return cast(Function, njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
 def inner_kernel(function: Function) -> Function:
     """Compile a step that only kernels call, and that allocates nothing.
 
@@ -29,6 +34,21 @@ def inner_kernel(function: Function) -> Function:
     """
     options = {"no_cpython_wrapper": True, "_nrt": False}
     return cast(Function, njit(**_OPTIONS, **options)(function))
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a function for kernels from one that returns a signature and a code generator."""
+    return cast(Callable[..., Any], extending.intrinsic(definition))
+
+
+@intrinsic
+def keep_small(_: Any) -> Any:
+    """Stop the calling kernel's loops from being unrolled, which halves its time to compile."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.function.attributes.add("optsize")
+
+    return types.void(), generate
 
 
 @cache
@@ -48,7 +68,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _CompileNotice())
 
 
-@kernel
+@inner_kernel
 def add_rows(total: Floats, matrix: Floats, rows: Ints, weights: Floats, count: int) -> None:
     """Add `weights[:count] @ matrix[rows[:count]]` to `total`."""
     # Four rows at a time, so that `total` is loaded and stored a quarter as often.

@@ -7,16 +7,17 @@ checks bounds: `padded` makes arrays with room for whole vectors.
 
 import operator
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 from numpy.typing import DTypeLike
 
 from blockggm.arrays import Floats
+from blockggm.compiled import intrinsic
 
 LANES = 16
 STRIDE = 4 * LANES
@@ -24,11 +25,6 @@ STRIDE = 4 * LANES
 _CACHE_LINE = 64
 _FLAGS = ("contract", "nsz")
 _INDEX = ir.IntType(32)
-
-
-def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a function for kernels from one that returns a signature and a code generator."""
-    return cast(Callable[..., Any], extending.intrinsic(definition))
 
 
 def aligned(n_rows: int, n_columns: int, dtype: DTypeLike) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from blockggm.arrays import Floats
-from blockggm.compiled import inner_kernel, kernel
+from blockggm.compiled import inner_kernel
 
 
 @inner_kernel
@@ -11,7 +11,7 @@ def soft_threshold(value: float, threshold: float) -> float:
     return value - min(max(value, -threshold), threshold)
 
 
-@kernel
+@inner_kernel
 def shrink_block(
     pull: Floats, curvature: Floats, penalty: float, guess: float, looseness: float = 1e-7
 ) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from blockggm.arrays import Floats, Ints
-from blockggm.compiled import inner_kernel, kernel
+from blockggm.compiled import allocating_kernel, inner_kernel, kernel
 from blockggm.lanes import (
     LANES,
     STRIDE,
@@ -245,7 +245,7 @@ def _refresh_row(dual: Floats, row: np.uint32, j: int) -> None:
         dual[row, column] = dual[column, row]
 
 
-@kernel
+@allocating_kernel
 def _doubled(array: NDArray[Any]) -> NDArray[Any]:
     longer = np.empty(2 * len(array), array.dtype)
     for i in range(len(array)):

@@ -36,7 +36,8 @@ def edge_deviances(
     freedom = np.repeat(n_samples - degrees * block_size - 1.5, degrees)
     totals = np.bincount(numbers - 1, freedom * _losses(*blocks), edges.nnz)
     counts = np.bincount(numbers - 1, minlength=edges.nnz)
-    return np.divide(totals, counts, out=np.full(edges.nnz, np.inf), where=counts > 0)
+    means: Floats = np.divide(totals, counts, out=np.full(edges.nnz, np.inf), where=counts > 0)
+    return means
 
 
 def _losses(own: Floats, between: Floats, others: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockggm.arrays import Floats
-from blockggm.compiled import inner_kernel, kernel
+from blockggm.compiled import allocating_kernel, inner_kernel
 from blockggm.solvers.glasso.blockwise.small import invert
 
 MEMORY = 6
@@ -20,7 +20,7 @@ class History(NamedTuple):
     inverse: Floats
 
 
-@kernel
+@allocating_kernel
 def new_history(point_size: int, step_size: int) -> History:
     return History(
         np.empty((MEMORY, point_size)), np.empty((MEMORY, step_size)),

@@ -6,7 +6,7 @@ Variable j's rows of `precision` hold its latest opinion of Θ, so that matrix i
 import numpy as np
 
 from blockggm.arrays import Floats, Ints
-from blockggm.compiled import add_rows, inner_kernel, kernel
+from blockggm.compiled import add_rows, allocating_kernel, inner_kernel, kernel
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.pairs import find_excess
 from blockggm.solvers.glasso.blockwise.penalty import Penalty
@@ -72,7 +72,7 @@ def _neighbours(members: Ints, precision: Floats, groups: Groups, j: int) -> int
     return count
 
 
-@kernel
+@allocating_kernel
 def _scores(members: Ints, size: int) -> Ints:
     indices = np.empty(len(members) * size, np.uint64)
     for slot in range(len(members)):
@@ -81,7 +81,7 @@ def _scores(members: Ints, size: int) -> Ints:
     return indices
 
 
-@kernel
+@allocating_kernel
 def _gather(
     members: Ints, precision: Floats, dual: Floats, pair_duals: Floats, groups: Groups
 ) -> Regression:
@@ -106,7 +106,7 @@ def _gather(
     return Regression(groups, members, gram, bounds, target, state, conditional, pair_duals)
 
 
-@kernel
+@allocating_kernel
 def _scatter(regression: Regression, precision: Floats, dual: Floats, offsets: Floats) -> None:
     """Store the rows of Θ, and write the rows of W − S that they imply to `offsets`."""
     n_groups, size = dimensions(regression.groups)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from blockggm.arrays import Floats
-from blockggm.compiled import inner_kernel, kernel
+from blockggm.compiled import inner_kernel, keep_small, kernel
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.pairs import clear, load_offsets, new_room
 from blockggm.solvers.glasso.blockwise.penalty import BLOCKS, PULL, Terms, penalty_value
@@ -21,6 +21,7 @@ def entry_penalties(
     `groups` holds any rows and columns of W − S in place of the covariances. Values below `least`
     are not resolved, and come back as that.
     """
+    keep_small()
     _, size = dimensions(groups)
     offsets, (pair, duals) = groups.covariances, new_room(groups)
     entries = np.full((offsets.shape[1] // size, offsets.shape[2] // size), least)
@@ -45,6 +46,7 @@ def entry_penalties(
 @inner_kernel
 def _lower_bound(pair: Floats, fixed: Terms, growing: Terms) -> float:
     """Return the t at which the blocks gain just what they cost, or NaN if they are zero."""
+    keep_small()
     gain = 0.0
     for q in range(pair.shape[1]):
         for i in range(pair.shape[2]):

@@ -1,7 +1,7 @@
 """The proximal step of the fused couplings."""
 
 from blockggm.arrays import Floats
-from blockggm.compiled import inner_kernel
+from blockggm.compiled import inner_kernel, keep_small
 from blockggm.solvers.glasso.blockwise.penalty import (
     BEFORE,
     BLOCKS,
@@ -38,6 +38,7 @@ def fuse_blocks(pair: Floats, duals: Floats, terms: Terms, looseness: float) -> 
     `duals`, Q × Q × M², may hold those of a similar step. [q, q] is for group q's own norm and
     [q, r] for the difference of groups q > r, while [r, q] holds that difference itself.
     """
+    keep_small()
     _, n_groups, size = pair.shape
     for q in range(n_groups):
         for i in range(size):
@@ -67,6 +68,7 @@ def fuse_blocks(pair: Floats, duals: Floats, terms: Terms, looseness: float) -> 
 @inner_kernel
 def _leap(pair: Floats, duals: Floats, momentum: float) -> None:
     """Carry the groups' own duals further. Without momentum they crawl where a block is tiny."""
+    keep_small()
     for q in range(len(duals)):
         for i in range(pair.shape[2]):
             leap = momentum * (duals[q, q, i] - pair[LAST_DUAL, q, i]) if momentum else 0.0
@@ -78,6 +80,7 @@ def _leap(pair: Floats, duals: Floats, momentum: float) -> None:
 @inner_kernel
 def _update_own(pair: Floats, duals: Floats, weight: float, looseness: float) -> tuple[float, bool]:
     """Return the squared length of the step, and whether it went against the momentum."""
+    keep_small()
     moved = against = 0.0
     for q in range(len(duals)):
         x, h, new, dual = pair[BLOCKS, q], pair[CURVATURE, q], pair[SPARE, q], duals[q, q]
@@ -124,6 +127,7 @@ def _tie(pair: Floats, duals: Floats) -> None:
 
     The pull moves with them, so that pull − h x stays the sum of the duals, which is feasible.
     """
+    keep_small()
     x, h = pair[BLOCKS], pair[CURVATURE]
     n_groups, size = x.shape
     for _ in range(n_groups - 1):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from blockggm.arrays import Floats, Mask
-from blockggm.compiled import inner_kernel, kernel
+from blockggm.compiled import allocating_kernel, inner_kernel, keep_small, kernel
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.penalty import (
     BLOCKS,
@@ -82,6 +82,7 @@ def certify_pairs(
 
     Returns a symmetric Θ with exact zeros and ties, a feasible W, and Σ tr(SΘ) plus the penalty.
     """
+    keep_small()
     primal, feasible, linear = np.zeros(dual.shape), dual.copy(), 0.0
     pair, _ = new_room(groups)
     for j in range(len(penalty.sparsity)):
@@ -98,6 +99,7 @@ def certify_pairs(
 @inner_kernel
 def _load(pair: Floats, precision: Floats, dual: Floats, groups: Groups, j: int, l: int) -> float:
     """Set up the pair's step, and return the largest squared pull on one group's block."""
+    keep_small()
     n_groups, size = dimensions(groups)
     largest = 0.0
     for q in range(n_groups):
@@ -119,6 +121,7 @@ def _load(pair: Floats, precision: Floats, dual: Floats, groups: Groups, j: int,
 @inner_kernel
 def _store(pair: Floats, primal: Floats, dual: Floats, groups: Groups, j: int, l: int) -> float:
     """Write the pair's blocks of Θ and W, and return their share of Σ tr(SΘ)."""
+    keep_small()
     n_groups, size = dimensions(groups)
     trace = 0.0
     for q in range(n_groups):
@@ -133,7 +136,7 @@ def _store(pair: Floats, primal: Floats, dual: Floats, groups: Groups, j: int, l
     return trace
 
 
-@kernel
+@allocating_kernel
 def new_room(groups: Groups) -> tuple[Floats, Floats]:
     n_groups, size = dimensions(groups)
     return np.empty((N_LAYERS, n_groups, size**2)), np.empty((n_groups, n_groups, size**2))
@@ -141,6 +144,7 @@ def new_room(groups: Groups) -> tuple[Floats, Floats]:
 
 @inner_kernel
 def clear(duals: Floats, groups: Groups) -> None:
+    keep_small()
     n_groups, size = dimensions(groups)
     for q in range(n_groups):
         for r in range(n_groups):

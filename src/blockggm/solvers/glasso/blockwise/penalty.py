@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 
 from blockggm.arrays import Floats
-from blockggm.compiled import inner_kernel
+from blockggm.compiled import inner_kernel, keep_small
 
 Coupling: TypeAlias = Literal["group", "fused", "fused_entries"]
 COUPLINGS = get_args(Coupling)
@@ -38,6 +38,7 @@ def terms_of(penalty: Penalty, j: int, l: int) -> Terms:
 
 @inner_kernel
 def penalty_value(blocks: Floats, terms: Terms) -> float:
+    keep_small()
     own = squares = coupled = 0.0
     for q in range(len(blocks)):
         square = 0.0

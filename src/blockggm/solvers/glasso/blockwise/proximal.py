@@ -3,7 +3,7 @@
 import numpy as np
 
 from blockggm.arrays import Floats
-from blockggm.compiled import inner_kernel
+from blockggm.compiled import inner_kernel, keep_small
 from blockggm.solvers.glasso.blockwise.fusion import fuse_blocks, fuse_two_numbers
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.penalty import BLOCKS, CURVATURE, GROUP, PULL, SPARE, Terms
@@ -21,6 +21,7 @@ def shrink_pair(
 
     Their old values are a guess at x. Afterwards pull − h x is within the penalty's bounds.
     """
+    keep_small()
     n_groups, size = dimensions(groups)
     if size > 1 and (n_groups == 1 or terms.coupling == 0):
         for q in range(n_groups):
@@ -60,6 +61,7 @@ def _shrink_together(pair: Floats, terms: Terms, looseness: float) -> None:
 
     The reciprocal of those parts' joint norm is nearly linear in t, so secants find where it is 1.
     """
+    keep_small()
     _, n_groups, size = pair.shape
     blocks = pair[BLOCKS].reshape(n_groups * size)
     excess = 0.0

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockggm.arrays import Floats, Ints
-from blockggm.compiled import add_rows, inner_kernel, kernel
+from blockggm.compiled import add_rows, allocating_kernel, inner_kernel, keep_small
 from blockggm.solvers.glasso.blockwise.anderson import MEMORY, extrapolate, new_history
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.penalty import (
@@ -56,7 +56,7 @@ class _Room(NamedTuple):
     rows: Ints
 
 
-@kernel
+@allocating_kernel
 def regress(regression: Regression, penalty: Penalty, looseness: float) -> bool:
     """Improve `state` and set `conditional`. Returns False after a breakdown."""
     room = _new_room(regression)
@@ -86,7 +86,7 @@ def regress(regression: Regression, penalty: Penalty, looseness: float) -> bool:
     return bool(np.isfinite(moved))
 
 
-@kernel
+@allocating_kernel
 def _new_room(regression: Regression) -> _Room:
     n_groups, size, width = regression.target.shape
     return _Room(
@@ -98,7 +98,7 @@ def _new_room(regression: Regression) -> _Room:
     )
 
 
-@kernel
+@allocating_kernel
 def counting(stop: int) -> Ints:
     """Return 0, 1, …, unsigned so that they index without a check for negative values."""
     numbers = np.empty(stop, np.uint64)
@@ -107,9 +107,10 @@ def counting(stop: int) -> Ints:
     return numbers
 
 
-@kernel
+@inner_kernel
 def _condition(regression: Regression) -> bool:
     """Set C from T. Returns False if T is not positive definite."""
+    keep_small()
     n_groups, size = dimensions(regression.groups)
     for q in range(n_groups):
         for a in range(size):
@@ -149,6 +150,7 @@ def _update_neighbours(regression: Regression, penalty: Penalty, room: _Room) ->
 @inner_kernel
 def _step(regression: Regression, penalty: Penalty, room: _Room, slot: int) -> bool:
     """Step on one member's blocks, whose gradient is in `pair`. Return whether they moved."""
+    keep_small()
     groups, members, state, pair = (
         regression.groups,
         regression.members,
@@ -179,6 +181,7 @@ def _step(regression: Regression, penalty: Penalty, room: _Room, slot: int) -> b
 @inner_kernel
 def _update_own(regression: Regression, penalty: Penalty, room: _Room) -> bool:
     """Step on T, more briefly if it would stop being positive definite."""
+    keep_small()
     n_groups, size = dimensions(regression.groups)
     implied = room.small[0]
     implied_variance(regression, implied, room.small[1])
@@ -200,6 +203,7 @@ def _update_own(regression: Regression, penalty: Penalty, room: _Room) -> bool:
 @inner_kernel
 def _bound_own_curvature(regression: Regression, implied: Floats, room: _Room) -> None:
     """The Hessian in T is C ⊗ (2 W_jj − C)."""
+    keep_small()
     n_groups, size = dimensions(regression.groups)
     steep, curvature = room.small[1, 0], room.curvature
     for q in range(n_groups):
@@ -217,7 +221,7 @@ def _bound_own_curvature(regression: Regression, implied: Floats, room: _Room) -
                 curvature[q, a, b] = curvature[q, b, a] = left[a] * right[b] + left[b] * right[a]
 
 
-@kernel
+@inner_kernel
 def implied_variance(regression: Regression, out: Floats, scratch: Floats) -> None:
     """Write W_jj = C + C X W Xᵀ C, exactly symmetric."""
     n_groups, size = dimensions(regression.groups)

@@ -3,12 +3,13 @@
 import numpy as np
 
 from blockggm.arrays import Floats
-from blockggm.compiled import inner_kernel
+from blockggm.compiled import inner_kernel, keep_small
 
 
 @inner_kernel
 def invert(matrix: Floats, size: int) -> bool:
     """Invert the leading block in place. Returns False if it is not positive definite."""
+    keep_small()
     for k in range(size):
         if not matrix[k, k] > 0:
             return False
