@@ -1,4 +1,5 @@
 import os
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from blockggm import GRAB, DifferentialNetwork, GraphicalLasso
+from blockggm import GRAB, ClusterError, DifferentialNetwork, GraphicalLasso, InputError
 from blockggm.cli.app import app
 from blockggm.selection.parallel import Repeats
 
@@ -17,13 +18,13 @@ distributed = pytest.importorskip("distributed")
 TABLE = np.random.default_rng(0).normal(size=(200, 8)).cumsum(axis=1)
 TABLE[100:, 7] += 2 * TABLE[100:, 0]
 LABELS = np.repeat([0, 1], 100)
+ON_LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with (
-        distributed.LocalCluster(n_workers=2, **options) as cluster,
+        distributed.LocalCluster(n_workers=2, **ON_LOOPBACK) as cluster,
         distributed.Client(cluster) as client,
     ):
         client.run(exec, f"import sys; sys.path.append({str(Path(__file__).parent)!r})")
@@ -88,3 +89,40 @@ def test_a_worker_may_die_in_mid_run(client, tmp_path):
         draws = list(repeats.run(draw_or_die, 30, "", repeats, tmp_path / "died"))
     assert (tmp_path / "died").exists()
     assert draws == [repeats.stream(index).random() for index in range(30)]
+
+
+def fail(index):
+    raise InputError("Said by the task.")
+
+
+def test_a_task_s_error_arrives_as_it_is(client):
+    with joblib.parallel_config(backend="dask"), pytest.raises(InputError, match="by the task"):
+        list(Repeats(0).run(fail, 5, ""))
+
+
+def test_a_fit_inside_each_worker_does_not_block_its_own_resamples(client):
+    model = GraphicalLasso(n_resamples=3)
+    with joblib.parallel_config(backend="dask"):
+        fitted = joblib.Parallel()(joblib.delayed(model.fit)(TABLE) for _ in range(2))
+    pd.testing.assert_frame_equal(fitted[0].graph_.edges, model.fit(TABLE).graph_.edges)
+
+
+def test_a_task_that_kills_every_worker_ends_the_run(client, monkeypatch):
+    monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 0)
+    with joblib.parallel_config(backend="dask"), pytest.raises(ClusterError, match="memory"):
+        list(Repeats(0).run(os._exit, 2, ""))
+
+
+def test_losing_the_scheduler_ends_the_run():
+    with (
+        distributed.LocalCluster(
+            n_workers=1, processes=False, protocol="tcp", **ON_LOOPBACK
+        ) as own,
+        distributed.Client(own.scheduler_address, timeout=1),
+        joblib.parallel_config(backend="dask"),
+    ):
+        results = Repeats(0).run(time.sleep, 3, "")
+        next(results)
+        own.sync(own.scheduler.close)
+        with pytest.raises(ClusterError, match="scheduler was lost"):
+            list(results)

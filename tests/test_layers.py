@@ -10,6 +10,7 @@ LAYERS = [
     "progress",
     "compiled",
     "lanes",
+    "small",
     "memory",
     "graph",
     "data",

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from blockggm.data import Covariance, Curves, Table
-    from blockggm.errors import BlockGGMError, InputError, NoSolutionError
+    from blockggm.errors import BlockGGMError, ClusterError, InputError, NoSolutionError
     from blockggm.graph import Graph
     from blockggm.models.differences import DifferentialNetwork, FuDGE
     from blockggm.models.grab import GRAB
@@ -21,6 +21,7 @@ _HOMES = {
     "Curves": "data",
     "Graph": "graph",
     "InputError": "errors",
+    "ClusterError": "errors",
     "NoSolutionError": "errors",
     "Table": "data",
     "GRAB": "models.grab",
@@ -37,6 +38,7 @@ _HOMES = {
 __all__ = [
     "GRAB",
     "BlockGGMError",
+    "ClusterError",
     "Covariance",
     "Curves",
     "DifferentialNetwork",

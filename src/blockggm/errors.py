@@ -15,6 +15,10 @@ class NoSolutionError(BlockGGMError):
     """The objective is unbounded, so no estimate exists at this penalty."""
 
 
+class ClusterError(BlockGGMError):
+    """A Dask cluster could not finish its share of the work."""
+
+
 def quoted(items: Iterable[object], most: int = 5) -> str:
     """List the first few items for a message.
 

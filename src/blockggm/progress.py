@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -61,7 +62,9 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
 
 
 def announce(message: str) -> None:
-    """Print one line above the bars, if progress is being shown."""
+    """Print one line above the bars or, if there are none, log it."""
     display = _display.get()
-    if display is not None:
+    if display is None:
+        logging.getLogger("blockggm").warning(message)
+    else:
         display.console.print(message, markup=False, highlight=False)

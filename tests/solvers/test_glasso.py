@@ -1,4 +1,6 @@
 import pickle
+from functools import partial
+from types import SimpleNamespace
 
 import cvxpy as cp
 import numpy as np
@@ -10,7 +12,7 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from blockggm import InputError, NoSolutionError
+from blockggm import InputError, NoSolutionError, lanes
 from blockggm.solvers import graphical_lasso
 
 
@@ -165,6 +167,15 @@ def test_the_thread_count_does_not_change_the_estimate():
         helped = graphical_lasso(S, 0.3)
     assert np.array_equal(alone.estimate, helped.estimate)
     assert_solves(S, off_diagonal(0.3, 730), helped)
+
+
+def test_what_memory_held_before_does_not_matter(monkeypatch):
+    S, estimates = np.corrcoef(load_breast_cancer().data, rowvar=False), []
+    for litter in (0, np.nan, 1e30):
+        dirty = partial(lambda litter, size, dtype: np.full(size, litter, dtype), litter)
+        monkeypatch.setattr(lanes, "np", SimpleNamespace(empty=dirty))
+        estimates.append(graphical_lasso(S, 0.01).estimate)
+    assert (np.array(estimates) == estimates[0]).all()
 
 
 def test_the_objective_survives_pickling_and_edits_to_the_estimate():

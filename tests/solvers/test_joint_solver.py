@@ -166,3 +166,15 @@ def test_bad_input_is_named(change, message):
     arguments = {"S": [np.eye(3)] * 2, "penalty": 0.1, "coupling_penalty": 0.1}
     with pytest.raises(InputError, match=message):
         joint_graphical_lasso(**arguments | change)
+
+
+@pytest.mark.parametrize("coupling", ["fused", "fused_entries"])
+@pytest.mark.parametrize("sizes", [[60, 40], [40, 30, 30]])
+def test_fusing_scores_of_very_different_variance_takes_few_sweeps(coupling, sizes):
+    spread = np.tile([3, 1, 0.3, 0.1], 12)
+    S = related_covariances(sizes, 48, seed=6) * np.outer(spread, spread)
+    tie = 0.1 if coupling == "fused" else 0.02
+    solution = joint_graphical_lasso(S, 0.5, tie, coupling, sizes, 4)
+    assert solution.converged
+    assert solution.n_iter <= 15
+    assert (tiles(solution.estimate[0], 4) != 0).any(axis=(2, 3)).sum() > 20

@@ -1,5 +1,6 @@
 """Make Ctrl-C immediate."""
 
+import logging
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ def working(progress: bool = True) -> Iterator[None]:
 
     Python's own handler would wait for compiled code and for every thread to return.
     """
+    logging.getLogger("blockggm").disabled = not progress
     previous = signal.getsignal(signal.SIGINT)
     if previous is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)

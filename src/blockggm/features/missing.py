@@ -6,7 +6,8 @@ The model is fitted without the group labels, so it cannot put a difference betw
 import numpy as np
 from scipy import linalg
 
-from blockggm.arrays import Floats, Ints, Mask
+from blockggm.arrays import Floats, Ints
+from blockggm.features.gaps import condition
 from blockggm.memory import require_memory
 from blockggm.progress import track
 
@@ -26,35 +27,15 @@ def expect_missing(centred: Floats, groups: Ints) -> tuple[Floats, Floats]:
     scale = np.sqrt((values**2).sum(axis=0) / np.maximum(n - missing.sum(axis=0), 1))
     scale[scale == 0] = 1
     values /= scale
-    batches, hidden = _batches(missing), np.diag(missing.sum(axis=0).astype(float))[None]
+    hidden = np.diag(missing.sum(axis=0).astype(float))[None]
     for _ in track(range(_MOST_STEPS), "Estimating missing values"):
         precision = _shrunk_precision(values, hidden.sum(axis=0) / n)
-        pulls, hidden = values @ precision, np.zeros((groups.max() + 1, size, size))
-        moved = 0.0
-        for rows, columns in batches:
-            entries = columns[:, :, None] * size + columns[:, None]
-            spreads = np.linalg.inv(precision.take(entries))
-            steps = (spreads @ pulls[rows, columns][..., None])[..., 0]
-            values[rows, columns] -= steps
-            np.add.at(
-                hidden.ravel(), (groups[rows, None] * size**2 + entries).ravel(), spreads.ravel()
-            )
-            moved += np.vdot(steps, steps)
-        if moved < _SETTLED**2 * missing.sum():
+        steps, hidden = condition(values @ precision, missing, precision, groups)
+        values += steps
+        if np.vdot(steps, steps) < _SETTLED**2 * missing.sum():
             break
     hidden = (hidden + hidden.mT) * np.outer(scale, scale / 2)
     return values * scale, hidden / np.maximum(np.bincount(groups), 1)[:, None, None]
-
-
-def _batches(missing: Mask) -> list[tuple[Ints, Ints]]:
-    """Group rows by how many values they lack: (r, 1) rows, each with its (r, count) columns."""
-    counts = missing.sum(axis=1)
-    batches: list[tuple[Ints, Ints]] = []
-    for count in np.unique(counts[counts > 0]):
-        rows = np.flatnonzero(counts == count)
-        for some in np.array_split(rows, min(len(rows), 1 + len(rows) * count**2 // 2**22)):
-            batches.append((some[:, None], np.nonzero(missing[some])[1].reshape(-1, count)))
-    return batches
 
 
 def _shrunk_precision(values: Floats, hidden: Floats) -> Floats:

@@ -11,6 +11,7 @@ import numpy as np
 from blockggm.arrays import Floats
 from blockggm.errors import InputError
 from blockggm.features.bases import Basis
+from blockggm.features.posterior import evidence_of, normal_equations
 from blockggm.progress import track
 
 _CURVES_FOR_TUNING = 240
@@ -41,8 +42,8 @@ class Smoother:
             return curves @ np.linalg.pinv(self.basis(times[0, 0])).T
         coefficients = np.empty((*curves.shape[:2], self.basis.size))
         for j, prior in enumerate(self.priors):
-            grams, moments = normal_equations(self.basis, curves[:, j], times_of(times, j))
-            coefficients[:, j] = _expected(grams, moments, prior, self.noise[j])
+            evidence = evidence_of(self.basis, curves[:, j], times_of(times, j))
+            coefficients[:, j] = evidence.posterior(np.linalg.inv(prior), self.noise[j]).means
         coefficients[np.isnan(curves).all(axis=2)] = np.nan
         return coefficients
 
@@ -50,18 +51,6 @@ class Smoother:
 def times_of(times: Floats, variable: int) -> Floats:
     """Return one variable's times, of shape (1, T) or (n, T)."""
     return times[:, min(variable, times.shape[1] - 1)]
-
-
-def normal_equations(basis: Basis, curves: Floats, times: Floats) -> tuple[Floats, Floats]:
-    """Return BᵀB and Bᵀy over the observed points of each of n curves."""
-    observed, design = ~np.isnan(curves), basis(times)
-    filled = np.where(observed, curves, 0)
-    if len(design) > 1:
-        design *= observed[..., None]
-        return design.mT @ design, (filled[:, None] @ design)[:, 0]
-    grid = design[0]
-    products = (grid[:, :, None] * grid[:, None]).reshape(len(grid), -1)
-    return (observed @ products).reshape(-1, basis.size, basis.size), filled @ grid
 
 
 def is_complete(curves: Floats, times: Floats) -> bool:
@@ -148,7 +137,7 @@ def fit_smoother(basis: Basis, curves: Floats, times: Floats) -> tuple[Smoother,
 
 def _learn_prior(basis: Basis, curves: Floats, times: Floats) -> tuple[Floats, float, Floats]:
     """Estimate one variable's covariance and noise by EM, starting from a roughness penalty."""
-    grams, moments = normal_equations(basis, curves, times)
+    evidence = evidence_of(basis, curves, times)
     n_points, total = np.isfinite(curves).sum(), np.nansum(curves**2)
     variance = total / n_points
     # A process whose values stay correlated over about a tenth of the interval.
@@ -156,17 +145,12 @@ def _learn_prior(basis: Basis, curves: Floats, times: Floats) -> tuple[Floats, f
     prior *= variance / prior.trace()
     noise = 0.1 * variance
     for _ in range(_EM_STEPS):
-        spreads = np.linalg.inv(grams / noise + np.linalg.inv(prior))
-        means = (spreads @ moments[..., None])[..., 0] / noise
-        fitted = np.vdot((grams @ means[..., None])[..., 0] - 2 * moments, means)
-        spare = max(n_points - np.vdot(grams, spreads) / noise, 1.0)
-        noise = max((total + fitted) / spare, 1e-6 * variance)
-        prior = (means.T @ means + spreads.sum(axis=0)) / len(curves)
-    return prior, noise, _expected(grams, moments, prior, noise)
-
-
-def _expected(grams: Floats, moments: Floats, prior: Floats, noise: float) -> Floats:
-    return np.linalg.solve(grams + noise * np.linalg.inv(prior), moments[..., None])[..., 0]
+        precision = np.linalg.inv(prior)
+        means, spread, squares = evidence.posterior(precision, noise)
+        used = means.size - np.vdot(precision, spread)
+        noise = max(squares / max(n_points - used, 1.0), 1e-6 * variance)
+        prior = (means.T @ means + (spread + spread.T) / 2) / len(curves)
+    return prior, noise, evidence.posterior(np.linalg.inv(prior), noise).means
 
 
 def _mean_squares(curves: Floats) -> Floats:

@@ -24,6 +24,7 @@ from blockggm.memory import require_memory
 from blockggm.models.parameters import RULES, check_parameters, one_of
 from blockggm.progress import showing_progress
 from blockggm.selection.choice import Choice, given_alpha, given_size
+from blockggm.selection.cluster import dask_backend
 from blockggm.selection.criteria import Tuning
 from blockggm.selection.parallel import Repeats
 from blockggm.selection.path import Path, rank_pairs, trace
@@ -148,9 +149,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _require_memory(self, sample: Sample) -> None:
         resamples = self._is_automatic if self.n_resamples == "auto" else self.n_resamples
-        at_once = (
-            min(effective_n_jobs(self.n_jobs), cpu_count()) if resamples and self.n_jobs else 1
-        )
+        in_threads = resamples and self.n_jobs and not dask_backend()
+        at_once = min(effective_n_jobs(self.n_jobs), cpu_count()) if in_threads else 1
         require_memory(
             self._bytes_to_solve(sample) * at_once,
             f"{type(self).__name__} on {sample.n_variables:,} variables",

@@ -8,7 +8,7 @@ import numpy as np
 
 from blockggm.data import Covariance
 from blockggm.features.labels import Labels, encode_groups
-from blockggm.features.scores import Scores, require_scores
+from blockggm.features.scores import Sample, Scores, require_scores
 from blockggm.models.base import CurveParameters, Estimator, Job, Plan
 from blockggm.models.problems.joint import JointFit, JointProblem, Tie, joint_loss
 from blockggm.models.problems.network import precision_weights
@@ -77,6 +77,13 @@ class JointGraphicalLasso(CurveParameters, Estimator):
 
     def _labels(self, y: Any, n_samples: int) -> Labels:
         return encode_groups(y, n_samples, most=None)
+
+    def _bytes_to_solve(self, sample: Sample) -> float:
+        """A fusion also keeps a matrix or two for each two groups."""
+        n_groups = sample.n_groups if isinstance(sample, Scores) else 1
+        n_matrices = 0 if self.coupling == "group" else n_groups**2 * (1 + (n_groups > 2))
+        n_scores = sample.n_variables * sample.block_size
+        return super()._bytes_to_solve(sample) + 8.0 * n_matrices * n_scores**2
 
     def _plan(self, job: Job) -> Plan:
         scores = require_scores(job.sample, "A joint model")

@@ -122,6 +122,8 @@ def _jump(
 ) -> None:
     """Run conjugate gradients while no sign changes. Descent alone crawls on collinear data."""
     previous = np.inf
+    for b in range(0, len(direction), LANES):
+        store(direction, b, 0)
     for _ in range(count):
         norm = 0.0
         for a in range(count):

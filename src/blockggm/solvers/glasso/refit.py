@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from blockggm.arrays import Floats, Ints
-from blockggm.compiled import inner_kernel, kernel
-from blockggm.lanes import LANES, aligned, load, store
+from blockggm.compiled import kernel
+from blockggm.small import gather, invert, room_for
 
 _SPARE_SAMPLES = 4
 
@@ -29,9 +29,8 @@ def edge_deviances(
     numbers, neighbours = numbered.data[ends], numbered.indices[ends].astype(int)
     degrees *= testable
 
-    largest = (degrees.max() + 1) * block_size + LANES
     blocks = np.empty((3, len(numbers), block_size, block_size))
-    room = aligned(largest, largest, np.float64).ravel()
+    room = room_for((degrees.max() + 1) * block_size)
     _local_precisions(blocks, np.ascontiguousarray(covariance), degrees, neighbours, room)
     freedom = np.repeat(n_samples - degrees * block_size - 1.5, degrees)
     totals = np.bincount(numbers - 1, freedom * _losses(*blocks), edges.nnz)
@@ -64,15 +63,11 @@ def _local_precisions(
         order = (degree + 1) * size
         for k in range(order):
             scores[k] = (neighbours[first + k // size - 1] if k >= size else j) * size + k % size
-        width = order + -order % LANES
-        local = room[: order * width * (degree > 0)].reshape(-1, width)
-        for a in range(len(local)):
-            store(local[a], width - LANES, 0)
-            for b in range(order):
-                local[a, b] = covariance[scores[a], scores[b]]
+        local = gather(room, covariance, scores[:order])
+        for a in range(order):
             # The ridge lets exact copies of a variable through.
             local[a, a] *= 1 + 1e-9
-        _invert(local)
+        invert(local, order)
         for k in range(degree):
             for a in range(size):
                 for b in range(size):
@@ -81,20 +76,3 @@ def _local_precisions(
                     blocks[1, first + k, a, b] = local[at + a, b]
                     blocks[2, first + k, a, b] = local[at + a, at + b]
         first += degree
-
-
-@inner_kernel
-def _invert(matrix: Floats) -> None:
-    """Eliminate in place, as Gauss and Jordan do. A positive definite matrix needs no pivoting."""
-    order, width = matrix.shape
-    for k in range(order):
-        pivot, reciprocal = matrix[k], 1 / matrix[k, k]
-        for a in range(order):
-            factor = matrix[a, k] * reciprocal
-            if a != k:
-                for b in range(0, width, LANES):
-                    store(matrix[a], b, load(matrix[a], b) - factor * load(pivot, b))
-                matrix[a, k] = -factor
-        for b in range(0, width, LANES):
-            store(pivot, b, reciprocal * load(pivot, b))
-        pivot[k] = reciprocal

@@ -6,7 +6,7 @@ import numpy as np
 
 from blockggm.arrays import Floats
 from blockggm.compiled import allocating_kernel, inner_kernel
-from blockggm.solvers.glasso.blockwise.small import invert
+from blockggm.small import invert
 
 MEMORY = 6
 

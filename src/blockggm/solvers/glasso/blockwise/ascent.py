@@ -26,9 +26,10 @@ class BlockAscent(Ascent):
         """`axes` rotate the estimate back to the caller's."""
         self.groups = self._given = groups
         self.penalty, self._axes = penalty, axes
-        # Keeping these between sweeps lets even the slowest steps of `fuse_blocks` converge.
+        # Keeping these between sweeps lets even the slowest steps of `fuse` converge.
         n_groups, size = len(groups.weights), groups.block_size
         entries = size**2 if penalty.kind != GROUP and n_groups * size > 2 else 0
+        entries *= 2 if n_groups > 2 else 1
         self._pair_duals = np.zeros((*penalty.sparsity.shape, n_groups, n_groups, entries))
 
     @property

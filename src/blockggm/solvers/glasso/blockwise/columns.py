@@ -7,6 +7,7 @@ import numpy as np
 
 from blockggm.arrays import Floats, Ints
 from blockggm.compiled import add_rows, allocating_kernel, inner_kernel, kernel
+from blockggm.small import dominating_entry
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.pairs import find_excess
 from blockggm.solvers.glasso.blockwise.penalty import Penalty
@@ -16,7 +17,6 @@ from blockggm.solvers.glasso.blockwise.regression import (
     implied_variance,
     regress,
 )
-from blockggm.solvers.glasso.blockwise.small import dominating_entry
 
 _FEWEST_CANDIDATES = 12
 _MOST_ROUNDS = 20

@@ -139,7 +139,7 @@ def _store(pair: Floats, primal: Floats, dual: Floats, groups: Groups, j: int, l
 @allocating_kernel
 def new_room(groups: Groups) -> tuple[Floats, Floats]:
     n_groups, size = dimensions(groups)
-    return np.empty((N_LAYERS, n_groups, size**2)), np.empty((n_groups, n_groups, size**2))
+    return np.empty((N_LAYERS, n_groups, size**2)), np.empty((n_groups, n_groups, 2 * size**2))
 
 
 @inner_kernel

@@ -12,7 +12,7 @@ COUPLINGS = get_args(Coupling)
 GROUP, FUSED, FUSED_ENTRIES = range(3)
 
 # A pair's proximal step works in one array with these layers, each Q × M².
-BLOCKS, CURVATURE, PULL, BEFORE, SPARE, LAST_DUAL, N_LAYERS = range(7)
+BLOCKS, CURVATURE, PULL, BEFORE, SPARE, OWN, LINK, JOINT, N_LAYERS = range(9)
 
 
 class Penalty(NamedTuple):

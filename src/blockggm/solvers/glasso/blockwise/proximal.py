@@ -4,10 +4,10 @@ import numpy as np
 
 from blockggm.arrays import Floats
 from blockggm.compiled import inner_kernel, keep_small
-from blockggm.solvers.glasso.blockwise.fusion import fuse_blocks, fuse_two_numbers
+from blockggm.small import norm
+from blockggm.solvers.glasso.blockwise.fusion import fuse
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.penalty import BLOCKS, CURVATURE, GROUP, PULL, SPARE, Terms
-from blockggm.solvers.glasso.blockwise.small import norm
 from blockggm.solvers.shrink import shrink_block, soft_threshold
 
 _MOST_SECANTS = 40
@@ -31,10 +31,8 @@ def shrink_pair(
             _shrink_numbers(pair, n_groups, terms, looseness)
         else:
             _shrink_together(pair, terms, looseness)
-    elif size == 1 and n_groups == 2:
-        fuse_two_numbers(pair, terms)
     else:
-        fuse_blocks(pair, duals, terms, looseness)
+        fuse(pair, duals, groups, terms, looseness)
 
 
 @inner_kernel

@@ -14,6 +14,7 @@ import numpy as np
 
 from blockggm.arrays import Floats, Ints
 from blockggm.compiled import add_rows, allocating_kernel, inner_kernel, keep_small
+from blockggm.small import dominating_entry, invert, symmetric_product
 from blockggm.solvers.glasso.blockwise.anderson import MEMORY, extrapolate, new_history
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.penalty import (
@@ -25,7 +26,6 @@ from blockggm.solvers.glasso.blockwise.penalty import (
     terms_of,
 )
 from blockggm.solvers.glasso.blockwise.proximal import shrink_pair
-from blockggm.solvers.glasso.blockwise.small import dominating_entry, invert, symmetric_product
 
 _MOST_PASSES = 200
 _MOST_RETREATS = 30
@@ -45,7 +45,7 @@ class Regression(NamedTuple):
     target: Floats  # Q × M × kM: S
     state: Floats  # 2 × Q × M × kM: [T X], and that times `gram`
     conditional: Floats  # Q × M × M: C
-    duals: Floats  # for `fuse_blocks`, by variable
+    duals: Floats  # for `fuse`, by variable
 
 
 class _Room(NamedTuple):

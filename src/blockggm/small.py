@@ -2,13 +2,17 @@
 
 import numpy as np
 
-from blockggm.arrays import Floats
-from blockggm.compiled import inner_kernel, keep_small
+from blockggm.arrays import Floats, Ints
+from blockggm.compiled import allocating_kernel, inner_kernel, keep_small
+from blockggm.lanes import LANES, aligned, load, store
 
 
 @inner_kernel
 def invert(matrix: Floats, size: int) -> bool:
-    """Invert the leading block in place. Returns False if it is not positive definite."""
+    """Invert the leading block in place. Returns False if it is not positive definite.
+
+    It is fastest if the rows are padded, with zeros, to a whole number of LANES.
+    """
     keep_small()
     for k in range(size):
         if not matrix[k, k] > 0:
@@ -17,11 +21,35 @@ def invert(matrix: Floats, size: int) -> bool:
         for b in range(size):
             matrix[k, b] *= reciprocal
         for a in range(size):
-            if a != k:
-                factor, matrix[a, k] = matrix[a, k], 0.0
+            if a == k:
+                continue
+            factor = matrix[a, k]
+            if matrix.shape[1] % LANES:
                 for b in range(size):
                     matrix[a, b] -= factor * matrix[k, b]
+            else:
+                for b in range(0, size, LANES):
+                    store(matrix[a], b, load(matrix[a], b) - factor * load(matrix[k], b))
+            matrix[a, k] = -factor * reciprocal
     return True
+
+
+@allocating_kernel
+def gather(room: Floats, matrix: Floats, indices: Ints) -> Floats:
+    """Copy these rows and columns to the start of the flat `room`, padded for `invert`."""
+    size = len(indices)
+    width = size + -size % LANES
+    block = room[: size * width].reshape(size, width)
+    for a in range(size):
+        store(block[a], width - LANES, 0)
+        for b in range(size):
+            block[a, b] = matrix[indices[a], indices[b]]
+    return block
+
+
+def room_for(size: int) -> Floats:
+    """Return the room that `gather` needs for up to so many indices."""
+    return aligned(size, size + LANES, np.float64).ravel()
 
 
 @inner_kernel
