@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import extending, njit, types
 from numba.core import event
 
@@ -15,6 +16,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Reordering lets sums use SIMD. NaN and infinity keep their meaning, to expose a breakdown.
 _ARITHMETIC = {"reassoc", "contract", "nsz", "arcp"}
 _OPTIONS = {"fastmath": _ARITHMETIC, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+# A counter that starts from a plain 0 has each function that it is passed to compiled twice.
+ZERO = cast(int, np.int64(0))
 
 
 def kernel(function: Function) -> Function:

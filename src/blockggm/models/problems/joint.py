@@ -17,7 +17,7 @@ from blockggm.models.problems.network import (
 from blockggm.selection.problem import Fit
 from blockggm.solvers.glasso.blockwise.entry import entry_penalties
 from blockggm.solvers.glasso.blockwise.groups import Groups
-from blockggm.solvers.glasso.blockwise.penalty import COUPLINGS, Coupling, Terms
+from blockggm.solvers.glasso.blockwise.penalty import KINDS, Coupling, Terms
 from blockggm.solvers.glasso.blockwise.problem import BlockSolver
 from blockggm.solvers.glasso.problem import DEFAULT_MAX_ITER
 from blockggm.solvers.glasso.refit import edge_deviances
@@ -39,7 +39,7 @@ class Tie:
 
     def entering(self, offsets: Groups, accuracy: float = 0.03, least: float = 0.0) -> Floats:
         """Return the alpha below which each block of W − S makes an edge."""
-        kind = COUPLINGS.index(self.coupling)
+        kind = KINDS[self.coupling]
         fixed, growing = Terms(0.0, self.fixed, kind), Terms(1.0, self.ratio, kind)
         return entry_penalties(offsets, fixed, growing, accuracy, least)
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from blockggm.arrays import Floats, Ints
-from blockggm.compiled import allocating_kernel, inner_kernel, kernel
+from blockggm.compiled import ZERO, allocating_kernel, inner_kernel, kernel
 from blockggm.lanes import (
     LANES,
     STRIDE,
@@ -108,7 +108,7 @@ def _regress(
     beta, fitted, excess = scratch[0], scratch[1], scratch[2]
     space = scratch[3:].reshape(-1)
     _refresh_row(dual, np.uint32(j), j)
-    known, width, kept = 0, 0, 0
+    known = width = kept = ZERO
     for round_ in range(_MOST_ROUNDS):
         for a in range(known, count):
             _refresh_row(dual, active[a], j)
@@ -117,7 +117,7 @@ def _regress(
             known, width = 0, count - count % LANES + LANES
         room = space[: (width + SPARE_ROWS) * width].reshape(width + SPARE_ROWS, width)
         solve_lasso(dual, target, radius, active, beta, known, count, room, looseness)
-        kept = 0
+        kept = ZERO
         for a in range(count):
             rows[kept], weights[kept] = active[a], beta[a]
             kept += beta[a] != 0

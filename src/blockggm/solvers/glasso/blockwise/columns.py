@@ -6,7 +6,7 @@ Variable j's rows of `precision` hold its latest opinion of Θ, so that matrix i
 import numpy as np
 
 from blockggm.arrays import Floats, Ints
-from blockggm.compiled import add_rows, allocating_kernel, inner_kernel, kernel
+from blockggm.compiled import ZERO, add_rows, allocating_kernel, inner_kernel, kernel
 from blockggm.small import dominating_entry
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.pairs import find_excess
@@ -117,7 +117,7 @@ def _scatter(regression: Regression, precision: Floats, dual: Floats, offsets: F
     implied_variance(regression, own[0], own[1])
     for q in range(n_groups):
         for a in range(size):
-            count, row = 0, indices[a]
+            count, row = ZERO, indices[a]
             for i in range(len(indices)):
                 precision[q, row, indices[i]] = state[0, q, a, i]
                 coefficient = 0.0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from blockggm.arrays import Floats
-from blockggm.compiled import inner_kernel, keep_small
+from blockggm.compiled import ZERO, inner_kernel, keep_small
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.penalty import (
     BEFORE,
@@ -31,7 +31,7 @@ def fuse(pair: Floats, duals: Floats, groups: Groups, terms: Terms, looseness: f
     n_groups, side = dimensions(groups)
     if n_groups == 2 and side == 1:
         pair[SPARE, 0, 0], pair[SPARE, 1, 0] = pair[PULL, 0, 0], pair[PULL, 1, 0]
-        fuse_two_numbers(pair, 0, 1, terms)
+        fuse_two_numbers(pair, ZERO, ZERO + 1, terms)
         return
     x, h, size = pair[BLOCKS], pair[CURVATURE], side * side
     for q in range(n_groups):

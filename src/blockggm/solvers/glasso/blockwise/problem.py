@@ -13,7 +13,7 @@ from blockggm.solvers.glasso.assembly import Assembled, assemble, solve_to_toler
 from blockggm.solvers.glasso.blockwise.ascent import BlockAscent
 from blockggm.solvers.glasso.blockwise.groups import Groups
 from blockggm.solvers.glasso.blockwise.pairs import find_excess
-from blockggm.solvers.glasso.blockwise.penalty import COUPLINGS, Coupling, Penalty
+from blockggm.solvers.glasso.blockwise.penalty import KINDS, Coupling, Penalty
 from blockggm.solvers.glasso.blockwise.rotation import principal_axes, rotate
 from blockggm.solvers.glasso.blockwise.starts import check_variances
 from blockggm.solvers.glasso.screening import label_components, split
@@ -42,7 +42,7 @@ class BlockSolver:
         turns = block_size > 1 and coupling != "fused_entries"
         self._axes = principal_axes(covariances, block_size) if turns else None
         self._groups = Groups.of(rotate(covariances, self._axes), weights, block_size)
-        self._kind = COUPLINGS.index(coupling)
+        self._kind = KINDS[coupling]
         self._fuses_diagonal = fuse_diagonal and coupling != "group"
         self._last: tuple[Floats, Floats] | None = None  # W and Θ
 

@@ -7,7 +7,7 @@ from blockggm.compiled import inner_kernel, keep_small
 from blockggm.small import norm
 from blockggm.solvers.glasso.blockwise.fusion import fuse
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
-from blockggm.solvers.glasso.blockwise.penalty import BLOCKS, CURVATURE, GROUP, PULL, SPARE, Terms
+from blockggm.solvers.glasso.blockwise.penalty import BLOCKS, CURVATURE, PULL, SPARE, Terms
 from blockggm.solvers.shrink import shrink_block, soft_threshold
 
 _MOST_SECANTS = 40
@@ -23,16 +23,28 @@ def shrink_pair(
     """
     keep_small()
     n_groups, size = dimensions(groups)
-    if size > 1 and (n_groups == 1 or terms.coupling == 0):
+    if n_groups > 1 and terms.coupling != 0:
+        _shrink_coupled(pair, duals, groups, terms, terms.kind, looseness)
+    elif size == 1:
+        _shrink_numbers(pair, n_groups, terms, looseness)
+    else:
         for q in range(n_groups):
             _shrink_row(pair, q, pair[CURVATURE, q], terms.sparsity, looseness)
-    elif terms.kind == GROUP or terms.coupling == 0:
-        if size == 1:
-            _shrink_numbers(pair, n_groups, terms, looseness)
-        else:
-            _shrink_together(pair, terms, looseness)
-    else:
+
+
+@inner_kernel
+def _shrink_coupled(
+    pair: Floats, duals: Floats, groups: Groups, terms: Terms, kind: int | None, looseness: float
+) -> None:
+    """Numba compiles only one side of a test for None, if that is on an argument."""
+    keep_small()
+    n_groups, size = dimensions(groups)
+    if kind is not None:
         fuse(pair, duals, groups, terms, looseness)
+    elif size == 1:
+        _shrink_numbers(pair, n_groups, terms, looseness)
+    else:
+        _shrink_together(pair, terms, looseness)
 
 
 @inner_kernel
@@ -46,7 +58,7 @@ def _shrink_row(pair: Floats, q: int, curvature: Floats, weight: float, loosenes
 @inner_kernel
 def _shrink_numbers(pair: Floats, n_groups: int, terms: Terms, looseness: float) -> None:
     """Threshold each number, then shrink them all as one block."""
-    numbers, curvature = pair[BLOCKS, :n_groups, 0], pair[CURVATURE, :n_groups, 0]
+    numbers, curvature = pair[BLOCKS].reshape(n_groups), pair[CURVATURE].reshape(n_groups)
     guess = norm(numbers)
     for q in range(n_groups):
         numbers[q] = soft_threshold(pair[PULL, q, 0], terms.sparsity)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockggm.arrays import Floats, Ints
-from blockggm.compiled import add_rows, allocating_kernel, inner_kernel, keep_small
+from blockggm.compiled import ZERO, add_rows, allocating_kernel, inner_kernel, keep_small
 from blockggm.small import dominating_entry, invert, symmetric_product
 from blockggm.solvers.glasso.blockwise.anderson import MEMORY, extrapolate, new_history
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
@@ -194,7 +194,7 @@ def _update_own(regression: Regression, penalty: Penalty, room: _Room) -> bool:
                     if retreat:
                         regression.state[0, q, a, b] -= room.step[q, a, b]
                         room.curvature[q, a, b] *= 4
-        _step(regression, penalty, room, np.int64(0))  # type: ignore[arg-type]
+        _step(regression, penalty, room, ZERO)
         if _condition(regression):
             return True
     return False

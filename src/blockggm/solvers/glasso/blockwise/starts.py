@@ -17,7 +17,7 @@ def shrunk_covariances(groups: Groups, penalty: Penalty, least_shrinkage: float)
     weights, size = groups.weights, groups.block_size
     sparsity, coupling, _, kind = penalty
     dual = _towards_pooled(groups, penalty)
-    radius = sparsity + (coupling / np.sqrt(len(weights)) if kind == GROUP else 0)
+    radius = sparsity + (coupling / np.sqrt(len(weights)) if kind is GROUP else 0)
     own = np.eye(len(sparsity), dtype=bool)
     for matrix, weight in zip(dual, weights, strict=True):
         norms = np.maximum(weight * block_norms(matrix, size), _TINY)
