@@ -1,16 +1,16 @@
 """What is connected? The graphical lasso, for tables and for curves."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, get_args
 
+from blockggm.arrays import Floats
 from blockggm.data import Covariance, Curves, Table
 from blockggm.models.base import CurveParameters, Estimator, Job, Plan
-from blockggm.models.problems.network import NetworkProblem, gaussian_loss
+from blockggm.models.problems.network import NetworkProblem, covariance_of, gaussian_loss
 from blockggm.selection.criteria import Criterion
 from blockggm.selection.problem import Fit
 from blockggm.selection.resampling import Stability
-from blockggm.solvers.linalg import inverse
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -35,7 +35,12 @@ class OneNetwork(Estimator):
         self._scaled_precision = fit.solution.estimate
         self.graph_ = self._graph(job, fit, stability)
         self.precision_ = job.preparation.in_units(fit.solution.estimate).toarray()
-        self.covariance_ = inverse(self.precision_)
+        vars(self).pop("covariance_", None)
+
+    @cached_property
+    def covariance_(self) -> Floats:
+        """The inverse of `precision_`. It can cost more than the fit, so it waits to be read."""
+        return covariance_of(self._preparation.in_units(self._scaled_precision))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -49,7 +49,7 @@ class NetworkProblem:
         return 0.0
 
     def closeness(self, fit: Fit) -> Floats:
-        gradient = covariance_from(fit) - self.sample.covariance
+        gradient = covariance_of(fit.solution.estimate) - self.sample.covariance
         return block_norms(gradient, self.sample.block_size) / np.maximum(
             self._penalties(fit), 1e-300
         )
@@ -131,8 +131,8 @@ def links_of(weights: sparse.csr_array) -> sparse.csr_array:
     return abs(sparse.csr_array(weights + weights.T))
 
 
-def covariance_from(fit: Fit) -> Floats:
-    covariance = inverse(fit.solution.estimate.toarray())
+def covariance_of(precision: sparse.csr_array) -> Floats:
+    covariance = inverse(precision.toarray())
     assert covariance is not None, "solvers return only positive definite estimates"
     return covariance
 

@@ -1,9 +1,11 @@
 """How many blocks a graph has, and which variables belong to each."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse, special
+from scipy.linalg import blas
 from scipy.sparse import csgraph, linalg
 
 from blockggm.arrays import Floats, Ints
@@ -19,7 +21,9 @@ _MARGINAL_WEIGHT = 0.3
 
 def block_evidence(links: sparse.csr_array, strengths: Floats, alpha: float) -> Floats:
     """Combine edges with the sizes of the covariances, which tell of edges too weak to be seen."""
-    evidence: Floats = np.maximum(strengths - 0.3 * alpha, 0, dtype=np.float32)
+    evidence: Floats = np.empty(strengths.shape, np.float32)
+    np.subtract(strengths, 0.3 * alpha, out=evidence, casting="same_kind")
+    np.maximum(evidence, 0, out=evidence)
     np.fill_diagonal(evidence, 0)
     evidence *= _MARGINAL_WEIGHT / (evidence.sum() or 1)
     edges = links.sqrt().tocoo()
@@ -95,6 +99,10 @@ def _leading(matrix: Any, count: int) -> tuple[Floats, Floats]:
         )
     else:
         start = np.random.default_rng(0).random(size).astype(matrix.dtype)
+        if isinstance(matrix, np.ndarray):
+            # Reading one triangle halves the traffic from memory, which is all that this costs.
+            product = partial(blas.get_blas_funcs("symv", (matrix,)), 1, matrix.T)
+            matrix = linalg.LinearOperator(matrix.shape, product, dtype=matrix.dtype)
         values, vectors = linalg.eigsh(matrix, count, which="LA", v0=start, tol=1e-3)
     return values[::-1][:count], vectors[:, ::-1][:, :count].astype(float)
 
