@@ -48,6 +48,21 @@ def cases(quick):
     yield "simulated, weighted", simulated(100, 2000, 200), 0.25, True
 
 
+def untuned_cases():
+    """Yield problems that played no part in tuning the solver."""
+    eeg = real_table("eeg/subjects114.npz")
+    yield "EEG, 10 times a channel", eeg[:, :, 12::25].reshape(len(eeg), -1), 0.45, False
+    yield "AML, 150 patients, weighted", real_table("aml/train.npz")[:150], 0.3, True
+    yield "p53, last 450 probes", real_table("breast_p53.npz")[:, 550:], 0.15, False
+    for layout, n_blocks, p, n, alpha, weighted in [
+        ("lattice", 25, 550, 1500, 0.08, True),
+        ("lattice", 49, 950, 120, 0.32, False),
+        ("chain", 60, 1700, 400, 0.17, True),
+    ]:
+        table = simulate_modules(layout, n_blocks, p, n, seed=3001).table.values
+        yield f"simulated {layout}" + ", weighted" * weighted, table, alpha, weighted
+
+
 def objective(S, penalties, theta):
     if np.linalg.eigvalsh(theta)[0] <= 0:
         return np.inf
@@ -119,8 +134,13 @@ def compare(name, table, alpha, weighted, all_peers=False):
 
 
 def report_glasso(quick):
-    peers = ["glassoFast", "pyhuge", "scikit-learn", "GGLasso"]
-    results = [compare(*case) for case in cases(quick)]
+    _report([compare(*case) for case in cases(quick)])
+    if not quick:
+        _report([compare(*case) for case in untuned_cases()])
+
+
+def _report(results):
+    peers = list(dict.fromkeys(peer for _, ratios in results for peer in ratios))
     rows = [[*label, *(_ratio(ratios.get(peer)) for peer in peers)] for label, ratios in results]
     study.print_table(["Data", "p", "n", "alpha", "Degree", "blockggm", *peers], rows, 2)
     leads = np.array([min(ratios.values()) for _, ratios in results])

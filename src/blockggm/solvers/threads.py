@@ -4,6 +4,7 @@ NumPy and SciPy each bring their own BLAS, whose idle threads spin. On small mat
 the working thread more than a second thread gains.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,8 +15,8 @@ from typing import Any
 Task = Callable[[], Any]
 
 _SMALL = 900
-# Below, starting a thread costs too much. Above, a factorisation needs all the cores.
-_OVERLAPPING = range(700, 4000)
+# Below, waking a thread costs too much. Above, a factorisation needs all the cores.
+_OVERLAPPING = range(300, 4000)
 
 _lock = threading.Lock()
 _n_holders = 0
@@ -53,6 +54,13 @@ def threads_for(size: int) -> AbstractContextManager[None]:
     return nullcontext() if size > _SMALL else _one_thread()
 
 
+@cache
+def _second_thread() -> ThreadPoolExecutor:
+    if hasattr(os, "register_at_fork"):  # A forked process has no such thread.
+        os.register_at_fork(after_in_child=_second_thread.cache_clear)
+    return ThreadPoolExecutor(1, "blockggm")
+
+
 @contextmanager
 def side_tasks(size: int) -> Iterator[Callable[[Task], Task]]:
     """Yield a function that starts a task and returns a way to get its result.
@@ -60,17 +68,19 @@ def side_tasks(size: int) -> Iterator[Callable[[Task], Task]]:
     Tasks run in order: on a second thread if that pays at this size and BLAS is allowed one, and
     otherwise at once. Either way, a task's error takes the place of any later one.
     """
-    if size not in _OVERLAPPING or all(blas.num_threads == 1 for blas in _libraries()):
+    # A call from another thread is already one of several.
+    alone = threading.current_thread() is threading.main_thread()
+    if not (alone and size in _OVERLAPPING and any(blas.num_threads > 1 for blas in _libraries())):
         with threads_for(size):
             yield _at_once
         return
     started: list[Future[Any]] = []
 
     def start(task: Task) -> Task:
-        started.append(pool.submit(task))
+        started.append(_second_thread().submit(task))
         return started[-1].result
 
-    with _one_thread(), ThreadPoolExecutor(1) as pool:
+    with _one_thread():
         try:
             yield start
         finally:

@@ -45,10 +45,12 @@ def assemble(solved: list[tuple[Ints, Certified]], n_sweeps: int) -> Assembled:
     """Each result comes with its rows in the whole matrix."""
     size = sum(len(members) for members, _ in solved)
     rows = np.concatenate([members[result.rows] for members, result in solved])
-    columns = np.concatenate([members[result.columns] for members, result in solved])
+    columns = np.concatenate(
+        [members[result.columns] for members, result in solved], dtype=np.int32
+    )
     values = np.concatenate([result.values for _, result in solved])
     order = rows.argsort(kind="stable")
-    starts = rows[order].searchsorted(np.arange(size + 1))
+    starts = rows[order].searchsorted(np.arange(size + 1)).astype(np.int32)
     precision = sparse.csr_array((values[order], columns[order], starts), (size, size))
     precision.sort_indices()
     objectives = [result.objective for _, result in solved]

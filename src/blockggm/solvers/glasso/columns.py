@@ -7,18 +7,16 @@ a CSR triple, hold each column's β. All dense arrays are `padded`.
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from blockggm.arrays import Floats, Ints
 from blockggm.compiled import ZERO, allocating_kernel, inner_kernel, kernel
 from blockggm.lanes import (
     LANES,
     STRIDE,
-    aligned,
     count_bits,
     lanes_like,
     load,
-    padded_width,
     positive_bits,
     store,
     total,
@@ -32,9 +30,9 @@ _FEWEST_CANDIDATES = 24
 _MOST_ROUNDS = 40
 
 
-def scratch_for(size: int, dtype: DTypeLike) -> Floats:
-    """Return room for three vectors and the largest lasso. Only what is used takes up memory."""
-    return aligned(size + 2 * LANES, padded_width(size), dtype)
+def scratch_rows(size: int) -> int:
+    """Return how many padded rows hold three vectors and the largest lasso."""
+    return size + 2 * LANES
 
 
 @kernel

@@ -67,7 +67,7 @@ class GlassoSolver:
             )
         labels = label_components(self.covariance, penalties)
         isolated, parts = split(labels)
-        solved = [(isolated, _diagonal_estimate(variances[isolated]))]
+        solved = [(isolated, _diagonal_estimate(variances[isolated]))] if len(isolated) else []
         duals, sweeps = [], 0
         for members in parts:
             part = Part(self.covariance, penalties, on_diagonal, members, labels[members])

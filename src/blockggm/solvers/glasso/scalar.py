@@ -8,10 +8,10 @@ from scipy import sparse
 
 from blockggm.arrays import Floats, Ints
 from blockggm.compiled import kernel
-from blockggm.lanes import LANES, lanes_like, load, padded, store, total
+from blockggm.lanes import LANES, aligned, lanes_like, load, padded, padded_width, store, total
 from blockggm.solvers.glasso.ascent import Ascent, Certified, Mode
 from blockggm.solvers.glasso.certificate import certify
-from blockggm.solvers.glasso.columns import Compressed, scratch_for, sweep_columns
+from blockggm.solvers.glasso.columns import Compressed, scratch_rows, sweep_columns
 from blockggm.solvers.glasso.part import Part
 
 # Thresholding S usually leaves it positive definite if no row's squares sum to more than this.
@@ -68,17 +68,24 @@ class ScalarAscent(Ascent):
     def prepare(self, mode: Mode, ridge: float = 0.0) -> None:
         part, size = self.part, len(self.scale)
         scale = self.scale / np.sqrt(1 + ridge)
-        self.target = padded(size, size, mode.dtype)
-        _gather_scaled(self.target, part.covariance, part.members, scale)
         # A single penalty on equal variances needs no matrix.
-        uniform = len(part.penalty) == 1 and np.ptp(scale) <= 1e-14 * scale[0]
-        self.radius = padded(1 if uniform else size, size, mode.dtype)
+        uniform = len(part.penalty) == 1 and scale.max() - scale.min() <= 1e-14 * scale[0]
+        n_rows = size + (1 if uniform else size)
+        # The allocator keeps one large block for the next solve, but hands several back to the
+        # system. Rows that are never used take up no memory.
+        memory = aligned(n_rows + 2 * scratch_rows(size), padded_width(size), mode.dtype)
+        memory[:n_rows, size:] = 0
+        self.target, self.radius, self._scratch = (
+            memory[:size],
+            memory[size:n_rows],
+            memory[n_rows:],
+        )
+        _gather_scaled(self.target, part.covariance, part.members, scale)
         _gather_scaled(self.radius, part.penalty, part.members, scale)
         if self.padded_dual.dtype != mode.dtype:
             earlier = self.dual
             self._allocate_dual(mode.dtype)
             self.dual = earlier
-        self._scratch = scratch_for(size, mode.dtype)
         self.diagonal = self.diagonal.astype(mode.dtype)
         starts, support, values = self.regressions
         self.regressions = starts, support, values.astype(mode.dtype)
