@@ -32,8 +32,9 @@ def test_the_bound_is_just_above_the_gap_from_two_factorisations(p, dtype):
     S /= np.sqrt(np.outer(S.diagonal(), S.diagonal()))
     penalties = off_diagonal(0.08, p)
     ascent = ScalarAscent(Part(S, penalties, np.zeros(p), np.arange(p), np.zeros(p, np.int32)))
-    ascent.prepare(Mode(dtype, 0.1, 1.0))
+    ascent.prepare(Mode(np.float32, 0.1, 1.0))
     ascent.restart(0.0)
+    ascent.prepare(Mode(dtype, 0.1, 1.0))
     for _ in range(3):
         ascent.sweep(1.2, 0.1)
     result = ascent.certify()

@@ -35,7 +35,7 @@ class OneNetwork(Estimator):
         self._scaled_precision = fit.solution.estimate
         self.graph_ = self._graph(job, fit, stability)
         self.precision_ = job.preparation.in_units(fit.solution.estimate).toarray()
-        vars(self).pop("covariance_", None)
+        self.__dict__.pop("covariance_", None)
 
     @cached_property
     def covariance_(self) -> Floats:
