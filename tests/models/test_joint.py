@@ -10,6 +10,7 @@ from scipy import stats
 
 from blockggm import Covariance, GraphicalLasso, InputError, JointGraphicalLasso, Table
 from blockggm.evaluation.changes import draw_curves, draw_gaussian
+from blockggm.models.problems import joint
 from blockggm.solvers import joint_graphical_lasso
 
 
@@ -166,3 +167,12 @@ def test_missing_values_cost_few_edges():
 def test_bad_input_is_named(options, data, labels, message):
     with pytest.raises(InputError, match=message):
         JointGraphicalLasso(**options).fit(data, labels)
+
+
+@pytest.mark.parametrize("coupling", ["group", "fused"])
+def test_leaving_weak_chance_pairs_unresolved_does_not_move_the_penalty(coupling, monkeypatch):
+    table, labels, _ = planted(60, 10, [80, 80], p=70)
+    model = JointGraphicalLasso(coupling=coupling, n_resamples=0)
+    quick = model.fit(table, labels).alpha_
+    monkeypatch.setattr(joint, "_FAIR_SAMPLE", np.inf)
+    assert model.fit(table, labels).alpha_ == pytest.approx(quick, rel=0.01)

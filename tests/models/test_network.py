@@ -163,3 +163,19 @@ def test_missing_values_do_not_bias_the_estimate():
 def test_no_penalty_on_too_few_samples_has_no_solution():
     with pytest.raises(NoSolutionError, match="singular"):
         GraphicalLasso(0).fit(TABLE[:10, :20])
+
+
+def test_covariance_follows_each_fit():
+    model = GraphicalLasso(0.2)
+    assert not hasattr(model, "covariance_")
+    for table in (TABLE, np.asarray(TABLE)[:, :7]):
+        product = model.fit(table).covariance_ @ model.precision_
+        np.testing.assert_allclose(product, np.eye(len(product)), atol=1e-8)
+
+
+def test_aic_stops_where_too_few_samples_leave_it_no_minimum():
+    rng = np.random.default_rng(0)
+    table = 0.3 * rng.normal(size=(30, 150)) + rng.normal(size=(30, 5)) @ rng.normal(size=(5, 150))
+    with pytest.warns(UserWarning, match="AIC has no minimum"):
+        model = GraphicalLasso(criterion="aic", n_resamples=0).fit(table)
+    assert 30 < 2 * model.graph_.n_edges / 150 < 50

@@ -91,8 +91,9 @@ class JointGraphicalLasso(CurveParameters, Estimator):
         makers = [partial(JointProblem, tie=tie, tol=self.tol) for tie in ties]
         tunings = [replace(job.tuning, strength=partial(tie.strength, scores)) for tie in ties]
         candidates = zip(tunings, (make(scores) for make in makers), strict=True)
-        best = most_revealing(candidates) if len(ties) > 1 else 0
-        return Plan(makers[best], partial(tunings[best].choose, self.criterion, makers[best]))
+        best, found = most_revealing(candidates) if len(ties) > 1 else (0, None)
+        choose = partial(tunings[best].choose, self.criterion, makers[best], found=found)
+        return Plan(makers[best], choose)
 
     def _ties(self, scores: Scores) -> list[Tie]:
         if self.alpha_coupling != "auto":

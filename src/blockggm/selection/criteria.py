@@ -1,7 +1,7 @@
 """Rules that choose the penalty of a model with a likelihood."""
 
+import warnings
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -49,10 +49,14 @@ class Tuning:
         criterion: Criterion,
         make_problem: Callable[[Sample], LikelihoodProblem],
         guess: float | None = None,
+        found: Search | None = None,
     ) -> Choice:
+        """`found` is the result of `chance_boundary`, if that is already known."""
         problem = make_problem(self.sample)
         if criterion == "fdr":
-            return self._by_false_discoveries(problem, guess)
+            return self._by_false_discoveries(
+                problem, found or self.chance_boundary(problem, guess)
+            )
         if criterion == "stars":
             search = self._stable_boundary(problem, make_problem)
             reason = "gives the densest graph that is stable under subsampling (StARS)"
@@ -60,9 +64,10 @@ class Tuning:
             search = minimum(problem, self._held_out_loss(make_problem), np.inf)
             reason = f"predicts held-out samples best ({N_FOLDS}-fold cross-validation)"
         else:
-            search = minimum(problem, self._information(problem, criterion), self.noise.ceiling)
+            search = self._least_information(problem, criterion)
             reason = f"has the lowest {criterion.upper()}"
-        fit = problem.fit(search.fit.alpha)
+        # Only StARS searches with rough fits.
+        fit = problem.fit(search.fit.alpha) if criterion == "stars" else search.fit
         return Choice(fit, fit, search.trials, f"The penalty alpha = {fit.alpha:.4g} {reason}.")
 
     def chance_boundary(self, problem: LikelihoodProblem, guess: float | None = None) -> Search:
@@ -84,8 +89,7 @@ class Tuning:
             return Search(fit, [Trial(fit.alpha, 0, float("nan"))])
         return boundary(problem, chance_share, CHANCE_SHARE, guess, resolution=0.02, rough=True)
 
-    def _by_false_discoveries(self, problem: LikelihoodProblem, guess: float | None) -> Choice:
-        search = self.chance_boundary(problem, guess)
+    def _by_false_discoveries(self, problem: LikelihoodProblem, search: Search) -> Choice:
         fit = problem.fit(search.fit.alpha)
         if not fit.n_edges:
             explanation = "No two variables are more strongly related than chance would make them."
@@ -99,15 +103,25 @@ class Tuning:
         )
         return Choice(reported, fit, search.trials, explanation)
 
-    def _information(self, problem: LikelihoodProblem, criterion: str) -> Callable[[Fit], float]:
+    def _least_information(self, problem: LikelihoodProblem, criterion: str) -> Search:
         n, p = self.sample.n_samples, self.sample.n_variables
         per_parameter = 2 if criterion == "aic" else np.log(n)
         per_edge = 4 * _EBIC_GAMMA * np.log(p) if criterion == "ebic" else 0
-        return lambda fit: float(
-            n * problem.loss(fit, self.sample)
-            + per_parameter * problem.n_parameters(fit)
-            + per_edge * fit.n_edges
-        )
+
+        def information(fit: Fit) -> float:
+            cost = per_parameter * problem.n_parameters(fit) + per_edge * fit.n_edges
+            return float(n * problem.loss(fit, self.sample) + cost)
+
+        # More neighbours than samples can fit a variable exactly, so the loss has no floor.
+        most_edges = p * n / (2 * self.sample.block_size)
+        search = minimum(problem, information, self.noise.ceiling, most_edges)
+        if search.ended:
+            warnings.warn(
+                f"{criterion.upper()} has no minimum with so few samples. {search.ended} That "
+                "graph overfits: use the default criterion.",
+                stacklevel=5,
+            )
+        return search
 
     def _held_out_loss(
         self, make_problem: Callable[[Sample], LikelihoodProblem]
@@ -115,9 +129,14 @@ class Tuning:
         scores = require_scores(self.sample, "Cross-validation")
         splits = map(scores.split, Design(scores).folds(N_FOLDS, self.repeats.stream(0)))
         folds = [(make_problem(training), test) for training, test in splits]
-        return lambda fit: float(
-            np.mean(list(self.repeats.run(_fold_loss, N_FOLDS, "Validating", folds, fit.alpha)))
-        )
+
+        def held_out_loss(fit: Fit) -> float:
+            results = list(self.repeats.run(_fold_loss, N_FOLDS, "Validating", folds, fit.alpha))
+            # A cluster works on copies. Taking them back gives it the same warm starts as threads.
+            folds[:] = [(own, test) for (_, own), (_, test) in zip(results, folds, strict=True)]
+            return float(np.mean([loss for loss, _ in results]))
+
+        return held_out_loss
 
     def _stable_boundary(
         self, problem: LikelihoodProblem, make_problem: Callable[[Sample], LikelihoodProblem]
@@ -130,7 +149,8 @@ class Tuning:
         )
 
 
-def _fold_loss(folds: list[tuple[LikelihoodProblem, Sample]], alpha: float, index: int) -> float:
+def _fold_loss(
+    folds: list[tuple[LikelihoodProblem, Sample]], alpha: float, index: int
+) -> tuple[float, LikelihoodProblem]:
     problem, test = folds[index]
-    # A fresh copy, as on a cluster: warm starts left by earlier calls would shift the loss.
-    return problem.loss(deepcopy(problem).fit(alpha), test)
+    return problem.loss(problem.fit(alpha), test), problem

@@ -26,7 +26,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Search:
-    """The fit that a search chose, all that it tried, and why a boundary was out of reach."""
+    """The fit that a search chose, all that it tried, and why its goal was out of reach."""
 
     fit: Fit
     trials: list[Trial]
@@ -138,11 +138,17 @@ class _Bracket:
         return float(self.inside.alpha * ratio ** np.clip(share, 0.1, 0.9))
 
 
-def minimum(problem: Problem, score: Callable[[Fit], float], patience_until: float) -> Search:
+def minimum(
+    problem: Problem,
+    score: Callable[[Fit], float],
+    patience_until: float,
+    most_edges: float = np.inf,
+) -> Search:
     """Find the penalty with the least `score`.
 
     Going on into ever denser graphs stops once the score is clearly rising, but not before the
-    penalty `patience_until`: criteria often rise at first, and fall when real edges arrive.
+    penalty `patience_until`: criteria often rise at first, and fall when real edges arrive. It
+    also stops beyond `most_edges`.
     """
     best = empty_fit(problem)
     trials = [Trial(best.alpha, best.n_edges, score(best))]
@@ -157,6 +163,10 @@ def minimum(problem: Problem, score: Callable[[Fit], float], patience_until: flo
     with suppress(NoSolutionError):
         for fit in track(descend(problem, best, growth=1.5), "Choosing the penalty"):
             consider(fit)
+            if fit.n_edges > most_edges and fit.alpha < patience_until:
+                if fit is best:
+                    return Search(best, trials, f"It was still falling at {fit.n_edges:,} edges.")
+                break
             recent = [trial.score for trial in trials[-3:]]
             rising = recent == sorted(recent) and fit.n_edges > 1.5 * best.n_edges + 8
             if (rising and fit.alpha < patience_until) or recent[-1] == np.inf:

@@ -4,16 +4,19 @@ from collections.abc import Iterable
 
 from blockggm.selection.criteria import Tuning
 from blockggm.selection.problem import LikelihoodProblem
+from blockggm.selection.search import Search
 
 # Counts of edges differ by this much through the search's resolution, or by one chance edge.
 _MARGIN = 0.02
 
 
-def most_revealing(candidates: Iterable[tuple[Tuning, LikelihoodProblem]]) -> int:
-    """Return which candidate finds the most edges at the same share of chance ones.
+def most_revealing(candidates: Iterable[tuple[Tuning, LikelihoodProblem]]) -> tuple[int, Search]:
+    """Return which candidate finds the most edges at the same share of chance ones, and how.
 
     The first stands unless another is clearly better.
     """
-    first, *others = (tuning.chance_boundary(problem).fit.n_edges for tuning, problem in candidates)
+    searches = [tuning.chance_boundary(problem) for tuning, problem in candidates]
+    first, *others = (search.fit.n_edges for search in searches)
     counts = [(1 + _MARGIN) * first + 1, *others]
-    return counts.index(max(counts))
+    best = counts.index(max(counts))
+    return best, searches[best]

@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 import numpy as np
 from scipy import sparse, special
 
-from blockggm.arrays import Floats, Mask
+from blockggm.arrays import Floats, Mask, score_indices
 from blockggm.features.scores import Sample, Scores, require_scores
 from blockggm.models.problems.network import (
     NetworkProblem,
@@ -24,6 +24,8 @@ from blockggm.solvers.glasso.refit import edge_deviances
 from blockggm.solvers.joint import by_group
 from blockggm.solvers.linalg import inverse
 from blockggm.solvers.solution import Solution
+
+_FAIR_SAMPLE = 100
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,23 @@ class Tie:
         return entry_penalties(offsets, fixed, growing, accuracy, least)
 
     def strength(self, scores: Scores, left: Floats, right: Floats) -> Floats:
-        """Return `entering` for the covariances between scores whose signs were flipped."""
+        """Return `entering` for the covariances between scores whose signs were flipped.
+
+        Only the largest can decide a penalty, so among many pairs the rest are not resolved.
+        """
         groups, sizes = scores.groups, np.bincount(scores.groups)
         products = np.array([left[groups == q].T @ right[groups == q] for q in range(len(sizes))])
         # Flipping gives each group back the degree of freedom that centring took.
-        weights = np.sqrt(sizes / (sizes - 1))
-        return self.entering(Groups.of(products, weights, scores.block_size))
+        weights, size = np.sqrt(sizes / (sizes - 1)), scores.block_size
+        rows, columns = (
+            score_indices(np.arange(first, n // size, 5), size)
+            for first, n in enumerate(products.shape[1:])
+        )
+        least = 0.0
+        if len(rows) * len(columns) >= _FAIR_SAMPLE * size**2:
+            some = Groups.of(products[:, rows[:, None], columns], weights, size)
+            least = float(np.quantile(self.entering(some), 0.75))
+        return self.entering(Groups.of(products, weights, size), least=least)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ import numpy as np
 from blockggm.arrays import Floats
 from blockggm.compiled import inner_kernel, keep_small, kernel
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
-from blockggm.solvers.glasso.blockwise.pairs import clear, load_offsets, new_room
+from blockggm.solvers.glasso.blockwise.pairs import clear, largest_square, load_offsets, new_room
 from blockggm.solvers.glasso.blockwise.penalty import BLOCKS, PULL, Terms, penalty_value
 from blockggm.solvers.glasso.blockwise.proximal import shrink_pair
 
@@ -27,6 +27,8 @@ def entry_penalties(
     entries = np.full((offsets.shape[1] // size, offsets.shape[2] // size), least)
     for j in range(entries.shape[0]):
         for l in range(entries.shape[1]):
+            if largest_square(offsets, groups, j, l) <= (least * growing.sparsity) ** 2:
+                continue
             # Dinkelbach's method: any x gives a lower bound, and the proximal step a better x.
             for step in range(_MOST_STEPS):
                 t = entries[j, l]

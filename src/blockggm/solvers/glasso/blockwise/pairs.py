@@ -35,7 +35,7 @@ def find_excess(
     for j in range(len(excess)):
         for l in range(excess.shape[1]):
             terms = terms_of(penalty, first + j, l)
-            if skipped[l] or _largest_square(offsets, groups, j, l) <= terms.sparsity**2:
+            if skipped[l] or largest_square(offsets, groups, j, l) <= terms.sparsity**2:
                 continue
             scale = load_offsets(pair, offsets, groups, j, l)
             clear(duals, groups)
@@ -47,7 +47,7 @@ def find_excess(
 
 
 @inner_kernel
-def _largest_square(offsets: Floats, groups: Groups, j: int, l: int) -> float:
+def largest_square(offsets: Floats, groups: Groups, j: int, l: int) -> float:
     n_groups, size = dimensions(groups)
     largest = 0.0
     for q in range(n_groups):
@@ -63,7 +63,7 @@ def _largest_square(offsets: Floats, groups: Groups, j: int, l: int) -> float:
 def load_offsets(pair: Floats, offsets: Floats, groups: Groups, j: int, l: int) -> float:
     """Set up a step from zero in a round metric, free of the data's units. Return its curvature."""
     n_groups, size = dimensions(groups)
-    curvature = _largest_square(offsets, groups, j, l)
+    curvature = largest_square(offsets, groups, j, l)
     for q in range(n_groups):
         for a in range(size):
             for b in range(size):
