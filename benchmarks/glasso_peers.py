@@ -24,8 +24,8 @@ def real_table(name):
     return np.load(study.REAL_DATA / name)["X"].astype(float)
 
 
-def simulated(n_blocks, p, n):
-    return simulate_modules("tree", n_blocks, p, n, seed=3000).table.values
+def simulated(n_blocks, p, n, layout="tree", seed=3000):
+    return simulate_modules(layout, n_blocks, p, n, seed=seed).table.values
 
 
 def cases(quick):
@@ -43,24 +43,22 @@ def cases(quick):
     yield "p53", p53, 0.3, False
     yield "p53, splits", p53, 0.55, False
     yield "p53, 700 probes, weighted", p53[:, 300:], 0.2, True
-    yield "simulated", simulated(20, 400, 100), 0.22, False, True
-    yield "simulated", simulated(40, 1200, 3000), 0.06, False
-    yield "simulated, weighted", simulated(100, 2000, 200), 0.25, True
+    yield "tree", simulated(20, 400, 100), 0.22, False, True
+    yield "lattice, weighted", simulated(25, 550, 1500, "lattice", 3001), 0.08, True
+    yield "lattice, splits", simulated(49, 950, 120, "lattice", 3001), 0.32, False
+    yield "tree", simulated(40, 1200, 3000), 0.06, False
+    yield "tree, weighted", simulated(100, 2000, 200), 0.25, True
 
 
 def untuned_cases():
     """Yield problems that played no part in tuning the solver."""
     eeg = real_table("eeg/subjects114.npz")
-    yield "EEG, 10 times a channel", eeg[:, :, 12::25].reshape(len(eeg), -1), 0.45, False
+    yield "EEG, 10 times a channel", eeg[:, :, 5::6].reshape(len(eeg), -1), 0.45, False
     yield "AML, 150 patients, weighted", real_table("aml/train.npz")[:150], 0.3, True
     yield "p53, last 450 probes", real_table("breast_p53.npz")[:, 550:], 0.15, False
-    for layout, n_blocks, p, n, alpha, weighted in [
-        ("lattice", 25, 550, 1500, 0.08, True),
-        ("lattice", 49, 950, 120, 0.32, False),
-        ("chain", 60, 1700, 400, 0.17, True),
-    ]:
-        table = simulate_modules(layout, n_blocks, p, n, seed=3001).table.values
-        yield f"simulated {layout}" + ", weighted" * weighted, table, alpha, weighted
+    yield "chain", simulated(30, 680, 900, "chain", 3002), 0.09, False
+    yield "lattice, weighted", simulated(49, 1100, 180, "lattice", 3002), 0.27, True
+    yield "chain, weighted", simulated(60, 1700, 400, "chain", 3001), 0.17, True
 
 
 def objective(S, penalties, theta):
@@ -129,23 +127,28 @@ def compare(name, table, alpha, weighted, all_peers=False):
     own = time_at_accuracy(ours, TOLERANCES[6:], accurate)
     times = {"glassoFast": glassofast(S, penalties, goal)[0]}
     times |= python_peers(S, alpha, accurate) if all_peers else {}
-    label = [name, p, len(table), alpha, round(2 * n_edges / p), f"{1000 * own:.0f} ms"]
+    label = [name, p, len(table), alpha, round(2 * n_edges / p), f"{1000 * own:.1f} ms"]
     return label, {peer: seconds / own for peer, seconds in times.items()}
 
 
 def report_glasso(quick):
-    _report([compare(*case) for case in cases(quick)])
-    if not quick:
-        _report([compare(*case) for case in untuned_cases()])
+    tuned = [compare(*case) for case in cases(quick)]
+    untuned = [] if quick else [compare(*case) for case in untuned_cases()]
+    for label, _ in untuned:
+        label[0] += " *"
+    _print(tuned + untuned)
+    for name, results in {"All": tuned + untuned, "Not tuned on (*)": untuned}.items():
+        if leads := [min(ratios.values()) for _, ratios in results]:
+            mean = np.exp(np.log(leads).mean())
+            print(
+                f"{name}, against the fastest peer: {mean:.1f}×, and {min(leads):.1f}× at least.\n"
+            )
 
 
-def _report(results):
+def _print(results):
     peers = list(dict.fromkeys(peer for _, ratios in results for peer in ratios))
     rows = [[*label, *(_ratio(ratios.get(peer)) for peer in peers)] for label, ratios in results]
     study.print_table(["Data", "p", "n", "alpha", "Degree", "blockggm", *peers], rows, 2)
-    leads = np.array([min(ratios.values()) for _, ratios in results])
-    mean, least = np.exp(np.log(leads).mean()), leads.min()
-    print(f"Against the fastest peer: geometric mean {mean:.1f}×, least {least:.1f}×.\n")
 
 
 def _ratio(ratio):

@@ -30,5 +30,7 @@ def time_at_accuracy(
     for tolerance in tolerances:
         seconds, result = timed(lambda tolerance=tolerance: solve(tolerance))
         if accurate(result):
+            # After the check, BLAS's idle threads keep a core busy for about a tenth of a second.
+            time.sleep(0.25)
             return best_time(lambda tolerance=tolerance: solve(tolerance), seconds)
     return float("inf")

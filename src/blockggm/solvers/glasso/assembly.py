@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from blockggm.arrays import Ints
+from blockggm.arrays import Floats, Ints
 from blockggm.solvers.glasso.ascent import Certified, Objective
 from blockggm.solvers.solution import Solution
 
@@ -44,14 +44,19 @@ def solve_to_tolerance(
 def assemble(solved: list[tuple[Ints, Certified]], n_sweeps: int) -> Assembled:
     """Each result comes with its rows in the whole matrix."""
     size = sum(len(members) for members, _ in solved)
-    rows = np.concatenate([members[result.rows] for members, result in solved])
-    columns = np.concatenate(
-        [members[result.columns] for members, result in solved], dtype=np.int32
-    )
-    values = np.concatenate([result.values for _, result in solved])
-    order = rows.argsort(kind="stable")
-    starts = rows[order].searchsorted(np.arange(size + 1)).astype(np.int32)
-    precision = sparse.csr_array((values[order], columns[order], starts), (size, size))
-    precision.sort_indices()
+    rows, columns, values = _entries(solved)
+    starts = rows.searchsorted(np.arange(size + 1, dtype=rows.dtype))
+    arrays = values, columns.astype(np.int32), starts.astype(np.int32)
+    precision = sparse.csr_array(arrays, (size, size))
     objectives = [result.objective for _, result in solved]
     return Assembled(precision, objectives, sum(result.gap for _, result in solved), n_sweeps)
+
+
+def _entries(solved: list[tuple[Ints, Certified]]) -> tuple[Ints, Ints, Floats]:
+    """Return all rows, in order, with their columns and values."""
+    if len(solved) == 1:
+        return solved[0][1].rows, solved[0][1].columns, solved[0][1].values
+    rows = np.concatenate([members.take(result.rows) for members, result in solved])
+    columns = np.concatenate([members.take(result.columns) for members, result in solved])
+    order = rows.argsort(kind="stable")
+    return rows[order], columns[order], np.concatenate([own.values for _, own in solved])[order]

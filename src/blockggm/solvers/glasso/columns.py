@@ -26,7 +26,7 @@ from blockggm.solvers.glasso.lasso import SPARE_ROWS, solve_lasso
 
 Compressed = tuple[Ints, Ints, Floats]
 
-_FEWEST_CANDIDATES = 24
+_FEWEST_CANDIDATES = 48
 _MOST_ROUNDS = 40
 
 

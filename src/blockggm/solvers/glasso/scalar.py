@@ -55,6 +55,7 @@ class ScalarAscent(Ascent):
             elif len(here):
                 _copy_entries(self.padded_dual, here, dual.astype(np.float32, copy=False), there)
         np.fill_diagonal(self.dual, 1)
+        precision.sort_indices()
         rows = np.repeat(np.arange(size), np.diff(precision.indptr))
         scaled = precision.data / (self.scale[rows] * self.scale[precision.indices])
         self.diagonal[:size] = precision.diagonal() / self.scale**2
