@@ -12,6 +12,7 @@ import numpy as np
 
 from blockggm.arrays import Floats, Ints, as_blocks, block_norms, diagonal_blocks, score_indices
 from blockggm.compiled import kernel
+from blockggm.lanes import LANES, aligned
 from blockggm.solvers.difference.blocks import Blocks
 from blockggm.solvers.difference.sweeps import add_image
 
@@ -85,10 +86,9 @@ class DenseLoss(Loss):
 
 def padded(n_rows: int, n_columns: int, dtype: type) -> Floats:
     """Return zeros with rows that are whole SIMD registers, each on a cache line's boundary."""
-    width = -(-n_columns // 16) * 16
-    buffer: Floats = np.zeros(n_rows * width + 16, dtype)
-    skip = -buffer.ctypes.data % 64 // buffer.itemsize
-    return buffer[skip : skip + n_rows * width].reshape(n_rows, width)
+    zeros = aligned(n_rows, n_columns + -n_columns % LANES, dtype)
+    zeros[:] = 0
+    return zeros
 
 
 def rotated(matrix: Floats, left: Floats, right: Floats) -> Floats:

@@ -49,8 +49,8 @@ def sweep_columns(
     """Update every column of `dual` and the `diagonal` of Θ in place.
 
     Returns the new regressions, and the size of the step in roughly the objective's units. That
-    size is NaN if W stopped being positive definite. Afterwards, each entry of W is within its
-    bounds, rounding included, or belongs to a regression.
+    size is NaN if W stopped being positive definite. Afterwards, each entry of W belongs to a
+    regression or is within its bounds: exactly, or to rounding if they are narrower than that.
     """
     size = len(target)
     old_starts, old_support, old_values = regressions
@@ -119,7 +119,7 @@ def _regress(
         for a in range(count):
             rows[kept], weights[kept] = active[a], beta[a]
             kept += beta[a] != 0
-        combine_rows(fitted, dual, rows, weights, kept)
+        _combine_rows(fitted, dual, rows, weights, kept)
         fitted[j] = 1
         if round_ == _MOST_ROUNDS - 1:
             break
@@ -136,7 +136,7 @@ def _regress(
 
 
 @inner_kernel
-def combine_rows(out: Floats, matrix: Floats, rows: Ints, weights: Floats, count: int) -> None:
+def _combine_rows(out: Floats, matrix: Floats, rows: Ints, weights: Floats, count: int) -> None:
     """Set `out` to weights[:count] @ matrix[rows[:count]], in the precision of `out`."""
     for i in range(0, len(out) - LANES, STRIDE):
         t0 = t1 = t2 = t3 = lanes_like(out, 0)
