@@ -14,7 +14,7 @@ import study
 from scipy import linalg
 from timing import best_time, timed
 
-from blockggm import GRAB, DifferentialNetwork, FuDGE, GraphicalLasso
+from blockggm import GRAB, DifferentialNetwork, FuDGE, GraphicalLasso, JointGraphicalLasso
 from blockggm.evaluation import simulate_changes, simulate_modules
 
 
@@ -151,7 +151,23 @@ def report_tuning(quick):
                 f"{default / best_time(partial(once, data, labels)):.1f} {unit}",
             ]
         )
+    rows += [] if quick else list(joint_tuning())
     study.print_table(["Default fit", "Time", "Cost"], rows)
+
+
+def joint_tuning():
+    for name, file, coupling in [
+        ("EEG", "eeg/subjects114.npz", "group"),
+        ("EEG", "eeg/subjects114.npz", "fused"),
+        ("p53", "breast_p53.npz", "group"),
+    ]:
+        data, model = np.load(study.REAL_DATA / file), JointGraphicalLasso(coupling=coupling)
+        values, labels = data["X"], data["y"]
+        model.fit(values[:, :12], labels)  # Loads the compiled code.
+        default = best_time(partial(model.fit, values, labels))
+        model.set_params(alpha=model.alpha_, alpha_coupling=model.alpha_coupling_)
+        cost = default / best_time(partial(model.fit, values, labels))
+        yield f"Joint, {coupling}, {name}", f"{default:.2f} s", f"{cost:.1f} fixed fits"
 
 
 def _python(*arguments):

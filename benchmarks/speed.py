@@ -2,6 +2,7 @@
 
 import argparse
 
+from compiling import report_compiling
 from dtrace_peer import report_dtrace
 from gglasso_peers import report_family
 from glasso_peers import report_glasso, report_grab
@@ -19,6 +20,7 @@ REPORTS = [
     report_large,
     report_growth,
     report_reading,
+    report_compiling,
 ]
 
 
