@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import extending, njit, types
-from numba.core import event
+from numba.core import cgutils, event, imputils
 
 from blockggm.arrays import Floats, Ints
 from blockggm.progress import announce
@@ -55,6 +55,27 @@ def keep_small(_: Any) -> Any:
     return types.void(), generate
 
 
+@intrinsic
+def shaped(_: Any, array: Any, shape: Any) -> Any:
+    """View the start of a contiguous array in this shape, unchecked.
+
+    Numba's `reshape` calls a C function, which costs more than the work on a small block.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source = context.make_array(array)(context, builder, arguments[0])
+        view = context.make_array(signature.return_type)(context, builder)
+        lengths, strides = cgutils.unpack_tuple(builder, arguments[1]), [source.itemsize]
+        for length in lengths[:0:-1]:
+            strides.insert(0, builder.mul(strides[0], length))
+        memory = {name: getattr(source, name) for name in ("data", "itemsize", "meminfo")}
+        context.populate_array(view, shape=lengths, strides=strides, **memory)
+        return imputils.impl_ret_borrowed(context, builder, signature.return_type, view._getvalue())
+
+    indices = types.UniTuple(types.intp, len(shape))
+    return (array.copy(ndim=len(shape))(array, indices), generate) if array.layout == "C" else None
+
+
 @cache
 def _announce_compiling() -> None:
     announce("Compiling the solver for this machine. This happens once.")
@@ -62,7 +83,8 @@ def _announce_compiling() -> None:
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, compiling: Any) -> None:
-        if compiling.data["dispatcher"].py_func.__module__.startswith("blockggm."):
+        # This hears every compilation in the process, and a generated function may have no module.
+        if str(compiling.data["dispatcher"].py_func.__module__).startswith("blockggm."):
             _announce_compiling()
 
     def on_end(self, compiling: Any) -> None:
@@ -87,3 +109,12 @@ def add_rows(total: Floats, matrix: Floats, rows: Ints, weights: Floats, count: 
         row, weight = rows[a], weights[a]
         for i in range(len(total)):
             total[i] += weight * matrix[row, i]
+
+
+@kernel
+def copy_entries(target: Floats, here: Ints, source: Floats, there: Ints) -> None:
+    """Copy the rows and columns `there` of one matrix to those `here` of another."""
+    for a in range(len(here)):
+        row, source_row = here[a], there[a]
+        for b in range(len(here)):
+            target[row, np.uint64(here[b])] = source[source_row, np.uint64(there[b])]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from blockggm.arrays import Floats, Ints
-from blockggm.compiled import allocating_kernel, inner_kernel, keep_small
+from blockggm.compiled import allocating_kernel, inner_kernel, keep_small, shaped
 from blockggm.lanes import LANES, aligned, load, store
 
 
@@ -39,7 +39,7 @@ def gather(room: Floats, matrix: Floats, indices: Ints) -> Floats:
     """Copy these rows and columns to the start of the flat `room`, padded for `invert`."""
     size = len(indices)
     width = size + -size % LANES
-    block = room[: size * width].reshape(size, width)
+    block: Floats = shaped(room, (size, width))
     for a in range(size):
         store(block[a], width - LANES, 0)
         for b in range(size):

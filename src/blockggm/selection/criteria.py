@@ -72,9 +72,7 @@ class Tuning:
 
     def chance_boundary(self, problem: LikelihoodProblem, guess: float | None = None) -> Search:
         """Find the densest testable graph in which few edges are expected by chance."""
-        sample = self.sample
-        # Testing an edge regresses each end on its neighbours, which must stay well below n.
-        testable = sample.n_variables * max(sample.n_samples / (6 * sample.block_size), 1)
+        testable = most_testable_edges(self.sample)
 
         def chance_share(fit: Fit) -> float:
             expected = self.noise.expected_above(problem.thresholds(fit))
@@ -147,6 +145,11 @@ class Tuning:
         return boundary(
             problem, lambda fit: instability(subsamples, fit.alpha), _STARS_LIMIT, None, 0.01, True
         )
+
+
+def most_testable_edges(sample: Sample) -> float:
+    """Testing an edge regresses each end on its neighbours, which must stay well below n."""
+    return sample.n_variables * max(sample.n_samples / (6 * sample.block_size), 1)
 
 
 def _fold_loss(

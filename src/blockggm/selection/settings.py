@@ -15,7 +15,14 @@ def most_revealing(candidates: Iterable[tuple[Tuning, LikelihoodProblem]]) -> tu
 
     The first stands unless another is clearly better.
     """
-    searches = [tuning.chance_boundary(problem) for tuning, problem in candidates]
+    searches: list[Search] = []
+    height = None
+    for tuning, problem in candidates:
+        ceiling = tuning.noise.ceiling
+        searches.append(tuning.chance_boundary(problem, height and height * ceiling))
+        # A large graph ends at about the same share of the noise's ceiling for every candidate.
+        if searches[0].fit.n_edges > problem.n_variables and ceiling:
+            height = searches[-1].fit.alpha / ceiling
     first, *others = (search.fit.n_edges for search in searches)
     counts = [(1 + _MARGIN) * first + 1, *others]
     best = counts.index(max(counts))

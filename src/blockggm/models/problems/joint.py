@@ -14,6 +14,7 @@ from blockggm.models.problems.network import (
     gaussian_loss,
     precision_weights,
 )
+from blockggm.selection.criteria import CHANCE_SHARE, most_testable_edges
 from blockggm.selection.problem import Fit
 from blockggm.solvers.glasso.blockwise.entry import entry_penalties
 from blockggm.solvers.glasso.blockwise.groups import Groups
@@ -25,7 +26,9 @@ from blockggm.solvers.joint import by_group
 from blockggm.solvers.linalg import inverse
 from blockggm.solvers.solution import Solution
 
-_FAIR_SAMPLE = 100
+_FIRST_ROWS = 16
+_FAIR_SAMPLE = 25
+_MOST_RESOLVED = 0.25
 
 
 @dataclass(frozen=True)
@@ -58,10 +61,13 @@ class Tie:
             score_indices(np.arange(first, n // size, 5), size)
             for first, n in enumerate(products.shape[1:])
         )
-        least = 0.0
-        if len(rows) * len(columns) >= _FAIR_SAMPLE * size**2:
+        # Four times the share of pairs that chance edges can have, and enough to estimate it.
+        deciding = 8 * CHANCE_SHARE * most_testable_edges(scores) / scores.n_variables**2
+        n_sampled, least = len(rows) * len(columns) / size**2, 0.0
+        if n_sampled >= _FAIR_SAMPLE / _MOST_RESOLVED:
             some = Groups.of(products[:, rows[:, None], columns], weights, size)
-            least = float(np.quantile(self.entering(some), 0.75))
+            resolved = np.clip(deciding, _FAIR_SAMPLE / n_sampled, _MOST_RESOLVED)
+            least = float(np.quantile(self.entering(some), 1 - resolved))
         return self.entering(Groups.of(products, weights, size), least=least)
 
 
@@ -81,10 +87,14 @@ class JointProblem(NetworkProblem):
 
     @cached_property
     def alpha_max(self) -> float:
-        groups, largest = self._as_groups(self._covariances), 1e-12 * self._covariances.max()
-        # A rough pass spares the exact one nearly every pair.
-        for accuracy in (0.03, 1e-8):
-            largest = np.triu(self._tie.entering(groups, accuracy, largest), 1).max(initial=largest)
+        largest = 1e-12 * self._covariances.max()
+        # The largest in the first few rows spares the whole pass nearly every pair.
+        for rows in (
+            self._covariances[:, : _FIRST_ROWS * self.sample.block_size],
+            self._covariances,
+        ):
+            entering = self._tie.entering(self._as_groups(rows), 1e-8, largest)
+            largest = np.triu(entering, 1).max(initial=largest)
         return float(largest)
 
     def fit(self, alpha: float, rough: bool = False) -> JointFit:

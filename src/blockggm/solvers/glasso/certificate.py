@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from blockggm.arrays import Floats, Ints
-from blockggm.compiled import inner_kernel, kernel
+from blockggm.compiled import inner_kernel, kernel, shaped
 from blockggm.lanes import LANES, aligned, lanes_like, load, store, total, transpose_tile
 from blockggm.solvers.glasso.ascent import Certified, Objective
 from blockggm.solvers.glasso.columns import Compressed
@@ -150,7 +150,7 @@ def _defect(theta: Compressed, dual: Floats, bounds: Floats, errors: Floats, roo
     panel, product = room[: len(dual)], room[len(dual) :]
     for j in range(size, len(dual)):
         store(product[j], 0, 0)
-    waiting, trace = errors.reshape(-1, LANES), lanes_like(panel, 0)
+    waiting, trace = shaped(errors, (errors.size // LANES, LANES)), lanes_like(panel, 0)
     for left in range(0, size, LANES):
         for top in range(0, size, LANES):
             transpose_tile(panel, top, 0, dual, left, top)

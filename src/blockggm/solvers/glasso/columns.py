@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blockggm.arrays import Floats, Ints
-from blockggm.compiled import ZERO, allocating_kernel, inner_kernel, kernel
+from blockggm.compiled import ZERO, allocating_kernel, inner_kernel, kernel, shaped
 from blockggm.lanes import (
     LANES,
     STRIDE,
@@ -104,7 +104,6 @@ def _regress(
     The non-zero β go to `weights` and their places to `rows`. Returns their number.
     """
     beta, fitted, excess = scratch[0], scratch[1], scratch[2]
-    space = scratch[3:].reshape(-1)
     _refresh_row(dual, np.uint32(j), j)
     known = width = kept = ZERO
     for round_ in range(_MOST_ROUNDS):
@@ -113,7 +112,7 @@ def _regress(
         if count >= width:
             count = _drop_zeros(active, beta, known, count)
             known, width = 0, count - count % LANES + LANES
-        room = space[: (width + SPARE_ROWS) * width].reshape(width + SPARE_ROWS, width)
+        room = shaped(scratch[3:], (width + SPARE_ROWS, width))
         solve_lasso(dual, target, radius, active, beta, known, count, room, looseness)
         kept = ZERO
         for a in range(count):

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from blockggm.arrays import Floats, Ints
-from blockggm.compiled import kernel
+from blockggm.compiled import copy_entries, kernel
 from blockggm.lanes import LANES, aligned, lanes_like, load, padded, padded_width, store, total
 from blockggm.solvers.glasso.ascent import Ascent, Certified, Mode
 from blockggm.solvers.glasso.certificate import certify
@@ -53,7 +53,7 @@ class ScalarAscent(Ascent):
             if len(here) == len(earlier) == size:
                 self.dual = dual[:size, :size]
             elif len(here):
-                _copy_entries(self.padded_dual, here, dual.astype(np.float32, copy=False), there)
+                copy_entries(self.padded_dual, here, dual.astype(np.float32, copy=False), there)
         np.fill_diagonal(self.dual, 1)
         precision.sort_indices()
         rows = np.repeat(np.arange(size), np.diff(precision.indptr))
@@ -135,14 +135,6 @@ def _gather_scaled(out: Floats, matrix: Floats, members: Ints, scale: Floats) ->
         else:
             for i in range(size):
                 out[j, i] = row[np.uint64(members[i])] * (factor * scale[i])
-
-
-@kernel
-def _copy_entries(target: Floats, here: Ints, source: Floats, there: Ints) -> None:
-    for a in range(len(here)):
-        row, source_row = here[a], there[a]
-        for b in range(len(here)):
-            target[row, np.uint64(here[b])] = source[source_row, np.uint64(there[b])]
 
 
 @kernel

@@ -91,7 +91,6 @@ class BlockAscent(Ascent):
         """The groups' matrices follow one another along the diagonal."""
         primal, dual, linear = certify_pairs(*self._state)
         estimate = rotate(primal, self._axes)
-        estimate = (estimate + estimate.mT) / 2
         group, rows, columns = np.unravel_index(np.flatnonzero(estimate != 0), dual.shape)
         values, shift = estimate[group, rows, columns], group * primal.shape[1]
         objective = linear - self._log_determinant(primal)

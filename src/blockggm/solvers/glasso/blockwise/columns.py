@@ -7,13 +7,14 @@ import numpy as np
 
 from blockggm.arrays import Floats, Ints
 from blockggm.compiled import ZERO, add_rows, allocating_kernel, inner_kernel, kernel
+from blockggm.lanes import LANES
 from blockggm.small import dominating_entry
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.pairs import find_excess
 from blockggm.solvers.glasso.blockwise.penalty import Penalty
 from blockggm.solvers.glasso.blockwise.regression import (
     Regression,
-    counting,
+    add_product,
     implied_variance,
     regress,
 )
@@ -86,22 +87,21 @@ def _gather(
     members: Ints, precision: Floats, dual: Floats, pair_duals: Floats, groups: Groups
 ) -> Regression:
     n_groups, size = dimensions(groups)
-    indices, rows = _scores(members, size), counting(len(members) * size)
-    # Padding to whole SIMD registers spares every short loop its scalar tail.
-    count, width = len(indices), (len(indices) + 15) // 16 * 16
+    indices = _scores(members, size)
+    count, width = len(indices), len(indices) + -len(indices) % LANES
     gram, bounds = np.zeros((n_groups, count, width)), np.zeros((n_groups, width))
     target, state = np.zeros((n_groups, size, width)), np.zeros((2, n_groups, size, width))
     for q in range(n_groups):
         for a in range(np.uint64(size), np.uint64(count)):
-            for b in range(np.uint64(size), np.uint64(count)):
-                gram[q, a, b] = dual[q, indices[a], indices[b]]
+            for b in range(np.uint64(size), a + np.uint64(1)):
+                gram[q, a, b] = gram[q, b, a] = dual[q, indices[a], indices[b]]
         for a in range(size, count):
             bounds[q, a] = dominating_entry(gram[q], a, size)
         for a in range(size):
             for b in range(count):
                 target[q, a, b] = groups.covariances[q, indices[a], indices[b]]
                 state[0, q, a, b] = precision[q, indices[a], indices[b]]
-            add_rows(state[1, q, a], gram[q], rows, state[0, q, a], count)
+        add_product(state[1, q], state[0, q], gram[q], size, count - size, size)
     conditional = np.empty((n_groups, size, size))
     return Regression(groups, members, gram, bounds, target, state, conditional, pair_duals)
 

@@ -5,7 +5,7 @@ import numpy as np
 from blockggm.arrays import Floats
 from blockggm.compiled import inner_kernel, keep_small, kernel
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
-from blockggm.solvers.glasso.blockwise.pairs import clear, largest_square, load_offsets, new_room
+from blockggm.solvers.glasso.blockwise.pairs import clear, excess_bound, load_offsets, new_room
 from blockggm.solvers.glasso.blockwise.penalty import BLOCKS, PULL, Terms, penalty_value
 from blockggm.solvers.glasso.blockwise.proximal import shrink_pair
 
@@ -27,22 +27,26 @@ def entry_penalties(
     entries = np.full((offsets.shape[1] // size, offsets.shape[2] // size), least)
     for j in range(entries.shape[0]):
         for l in range(entries.shape[1]):
-            if largest_square(offsets, groups, j, l) <= (least * growing.sparsity) ** 2:
+            if not excess_bound(offsets, groups, j, l, _terms_at(least, fixed, growing)):
                 continue
             # Dinkelbach's method: any x gives a lower bound, and the proximal step a better x.
             for step in range(_MOST_STEPS):
                 t = entries[j, l]
                 load_offsets(pair, offsets, groups, j, l)
-                sparsity = fixed.sparsity + t * growing.sparsity
-                terms = Terms(sparsity, fixed.coupling + t * growing.coupling, fixed.kind)
                 if step == 0:
                     clear(duals, groups)
-                shrink_pair(pair, duals, groups, terms, np.sqrt(accuracy))
+                shrink_pair(pair, duals, groups, _terms_at(t, fixed, growing), np.sqrt(accuracy))
                 bound = _lower_bound(pair, fixed, growing)
                 entries[j, l] = bound if bound > t else t
                 if not bound > t * (1 + accuracy):
                     break
     return entries
+
+
+@inner_kernel
+def _terms_at(t: float, fixed: Terms, growing: Terms) -> Terms:
+    sparsity = fixed.sparsity + t * growing.sparsity
+    return Terms(sparsity, fixed.coupling + t * growing.coupling, fixed.kind)
 
 
 @inner_kernel

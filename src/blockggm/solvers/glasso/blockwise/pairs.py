@@ -3,14 +3,17 @@
 import numpy as np
 
 from blockggm.arrays import Floats, Mask
-from blockggm.compiled import allocating_kernel, inner_kernel, keep_small, kernel
+from blockggm.compiled import allocating_kernel, inner_kernel, keep_small, kernel, shaped
+from blockggm.small import norm
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.penalty import (
     BLOCKS,
     CURVATURE,
+    GROUP,
     N_LAYERS,
     PULL,
     Penalty,
+    Terms,
     penalty_value,
     terms_of,
 )
@@ -29,41 +32,66 @@ def find_excess(
     `offsets` holds each group's rows of W − S, from variable `first` onwards. The `skipped`
     variables get zero.
     """
-    n_groups, size = dimensions(groups)
-    excess = np.zeros((offsets.shape[1] // size, len(penalty.sparsity)))
-    pair, duals = new_room(groups)
+    _, size = dimensions(groups)
+    excess = np.empty((offsets.shape[1] // size, len(penalty.sparsity)))
     for j in range(len(excess)):
         for l in range(excess.shape[1]):
-            terms = terms_of(penalty, first + j, l)
-            if skipped[l] or largest_square(offsets, groups, j, l) <= terms.sparsity**2:
-                continue
-            scale = load_offsets(pair, offsets, groups, j, l)
-            clear(duals, groups)
-            shrink_pair(pair, duals, groups, terms, 1e-3)
-            for q in range(n_groups):
-                for i in range(size * size):
-                    excess[j, l] += (pair[BLOCKS, q, i] * scale) ** 2
+            bound = excess_bound(offsets, groups, j, l, terms_of(penalty, first + j, l))
+            excess[j, l] = 0.0 if skipped[l] else bound
+    _tighten(excess, offsets, first, groups, penalty, penalty.kind)
     return excess
 
 
 @inner_kernel
-def largest_square(offsets: Floats, groups: Groups, j: int, l: int) -> float:
-    n_groups, size = dimensions(groups)
-    largest = 0.0
-    for q in range(n_groups):
-        square = 0.0
-        for a in range(size):
-            for b in range(size):
-                square += offsets[q, np.uint64(j * size + a), np.uint64(l * size + b)] ** 2
-        largest = max(largest, square * groups.weights[q] ** 2)
-    return largest
+def excess_bound(offsets: Floats, groups: Groups, j: int, l: int, terms: Terms) -> float:
+    """Return a block's excess: exactly for the group coupling, and as if a fusion were absent."""
+    beyond = 0.0
+    for q in range(len(groups.weights)):
+        beyond += max(_pull(offsets, groups, q, j, l) - terms.sparsity, 0.0) ** 2
+    return max(_past_coupling(beyond, terms), 0.0) ** 2
+
+
+@inner_kernel
+def _past_coupling(beyond: float, terms: Terms) -> float:
+    """From the squares by which the groups' pulls exceed λ₁, take what λ₂ surely absorbs."""
+    return float(np.sqrt(beyond) - terms.coupling * (terms.kind is GROUP))
+
+
+@allocating_kernel
+def _tighten(
+    excess: Floats, offsets: Floats, first: int, groups: Groups, penalty: Penalty, kind: int | None
+) -> None:
+    """Replace a fusion's bounds by the exact values."""
+    keep_small()
+    if kind is not None:
+        pair, duals = new_room(groups)
+        blocks = shaped(pair[BLOCKS], (pair[BLOCKS].size,))
+        for j in range(len(excess)):
+            for l in range(excess.shape[1]):
+                if excess[j, l]:
+                    scale = load_offsets(pair, offsets, groups, j, l)
+                    clear(duals, groups)
+                    shrink_pair(pair, duals, groups, terms_of(penalty, first + j, l), 1e-3)
+                    excess[j, l] = (norm(blocks) * scale) ** 2
+
+
+@inner_kernel
+def _pull(offsets: Floats, groups: Groups, q: int, j: int, l: int) -> float:
+    _, size = dimensions(groups)
+    square = 0.0
+    for a in range(size):
+        for b in range(size):
+            square += offsets[q, np.uint64(j * size + a), np.uint64(l * size + b)] ** 2
+    return float(np.sqrt(square) * groups.weights[q])
 
 
 @inner_kernel
 def load_offsets(pair: Floats, offsets: Floats, groups: Groups, j: int, l: int) -> float:
     """Set up a step from zero in a round metric, free of the data's units. Return its curvature."""
     n_groups, size = dimensions(groups)
-    curvature = largest_square(offsets, groups, j, l)
+    curvature = 0.0
+    for q in range(n_groups):
+        curvature += _pull(offsets, groups, q, j, l) ** 2
     for q in range(n_groups):
         for a in range(size):
             for b in range(size):
@@ -74,7 +102,6 @@ def load_offsets(pair: Floats, offsets: Floats, groups: Groups, j: int, l: int) 
     return curvature
 
 
-@kernel
 def certify_pairs(
     precision: Floats, dual: Floats, pair_duals: Floats, groups: Groups, penalty: Penalty
 ) -> tuple[Floats, Floats, float]:
@@ -82,26 +109,41 @@ def certify_pairs(
 
     Returns a symmetric Θ with exact zeros and ties, a feasible W, and Σ tr(SΘ) plus the penalty.
     """
+    # NumPy asks for huge pages, which spares most of the time that filling these would take.
+    primal, feasible = np.zeros(dual.shape), dual.copy()
+    return primal, feasible, _step_pairs(primal, feasible, precision, pair_duals, groups, penalty)
+
+
+@kernel
+def _step_pairs(
+    primal: Floats,
+    dual: Floats,
+    precision: Floats,
+    pair_duals: Floats,
+    groups: Groups,
+    penalty: Penalty,
+) -> float:
     keep_small()
-    primal, feasible, linear = np.zeros(dual.shape), dual.copy(), 0.0
-    pair, _ = new_room(groups)
+    (pair, _), linear = new_room(groups), 0.0
     for j in range(len(penalty.sparsity)):
         for l in range(j + 1):
             terms = terms_of(penalty, j, l)
             # Most pairs are zero and within their bounds, and stay as they are.
-            if not _load(pair, precision, dual, groups, j, l) < terms.sparsity**2:
+            if _load(pair, precision, dual, groups, j, l, terms):
                 shrink_pair(pair, pair_duals[j, l], groups, terms, 1e-7)
-                trace = _store(pair, primal, feasible, groups, j, l)
+                trace = _store(pair, primal, dual, groups, j, l)
                 linear += (1 + (l != j)) * (trace + penalty_value(pair[BLOCKS], terms))
-    return primal, feasible, linear
+    return linear
 
 
 @inner_kernel
-def _load(pair: Floats, precision: Floats, dual: Floats, groups: Groups, j: int, l: int) -> float:
-    """Set up the pair's step, and return the largest squared pull on one group's block."""
+def _load(
+    pair: Floats, precision: Floats, dual: Floats, groups: Groups, j: int, l: int, terms: Terms
+) -> bool:
+    """Set up the pair's step, and return whether it may end anywhere but at zero."""
     keep_small()
     n_groups, size = dimensions(groups)
-    largest = 0.0
+    used, beyond = False, 0.0
     for q in range(n_groups):
         square = 0.0
         for a in range(size):
@@ -113,9 +155,9 @@ def _load(pair: Floats, precision: Floats, dual: Floats, groups: Groups, j: int,
                 weight, i = groups.weights[q], np.uint64(a * size + b)
                 pair[BLOCKS, q, i], pair[CURVATURE, q, i] = value, weight * steepness
                 pair[PULL, q, i] = weight * (offset + steepness * value)
-                square += np.inf if value else pair[PULL, q, i] ** 2
-        largest = max(largest, square)
-    return largest
+                used, square = used | (value != 0), square + pair[PULL, q, i] ** 2
+        beyond += max(np.sqrt(square) - terms.sparsity, 0.0) ** 2
+    return used or not _past_coupling(beyond, terms) <= 0
 
 
 @inner_kernel

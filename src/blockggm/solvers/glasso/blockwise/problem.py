@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from blockggm.arrays import Floats, Ints, score_indices
+from blockggm.compiled import copy_entries
 from blockggm.solvers.glasso.ascent import Certified
 from blockggm.solvers.glasso.assembly import Assembled, assemble, solve_to_tolerance
 from blockggm.solvers.glasso.blockwise.ascent import BlockAscent
@@ -81,7 +82,8 @@ class BlockSolver:
         self, penalty: Penalty, parts: list[Ints], goal: float, max_sweeps: int
     ) -> Assembled:
         covariances, size = self._groups.covariances, self._groups.block_size
-        dual, precision = np.zeros(covariances.shape), np.zeros(covariances.shape)
+        dual: Floats = np.zeros(covariances.shape)
+        precision: Floats = np.zeros(covariances.shape)
         solved, n_sweeps = [], 0
         for members in parts:
             scores = score_indices(members, size)
@@ -90,8 +92,8 @@ class BlockSolver:
             result = ascent.solve(goal * share, max_sweeps, warm=self._last is not None)
             if result is None or result.objective.most == np.inf:
                 result = _without_edges(ascent)
-            within = np.s_[:, scores[:, None], scores]
-            dual[within], precision[within] = ascent.dual, ascent.precision
+            dual = _placed(ascent.dual, scores, dual)
+            precision = _placed(ascent.precision, scores, precision)
             rows = scores + covariances.shape[1] * np.arange(len(covariances))[:, None]
             solved.append((rows.ravel(), result))
             n_sweeps = max(n_sweeps, ascent.n_sweeps)
@@ -110,7 +112,19 @@ class BlockSolver:
 
 
 def _among(matrices: Floats, indices: Ints) -> Floats:
+    """Return these rows and columns, writeable. They are copied only if they must be."""
+    if len(indices) == matrices.shape[-1] and matrices.flags.writeable:
+        return matrices
     return matrices.take(indices, axis=-2).take(indices, axis=-1)
+
+
+def _placed(part: Floats, indices: Ints, whole: Floats) -> Floats:
+    """Undo `_among`."""
+    if part.shape == whole.shape:
+        return part
+    for target, source in zip(whole, part, strict=True):
+        copy_entries(target, indices, source, np.arange(len(indices)))
+    return whole
 
 
 def _without_edges(ascent: BlockAscent) -> Certified:

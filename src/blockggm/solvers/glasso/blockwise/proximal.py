@@ -3,7 +3,7 @@
 import numpy as np
 
 from blockggm.arrays import Floats
-from blockggm.compiled import inner_kernel, keep_small
+from blockggm.compiled import inner_kernel, keep_small, shaped
 from blockggm.small import norm
 from blockggm.solvers.glasso.blockwise.fusion import fuse
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
@@ -58,7 +58,7 @@ def _shrink_row(pair: Floats, q: int, curvature: Floats, weight: float, loosenes
 @inner_kernel
 def _shrink_numbers(pair: Floats, n_groups: int, terms: Terms, looseness: float) -> None:
     """Threshold each number, then shrink them all as one block."""
-    numbers, curvature = pair[BLOCKS].reshape(n_groups), pair[CURVATURE].reshape(n_groups)
+    numbers, curvature = shaped(pair[BLOCKS], (n_groups,)), shaped(pair[CURVATURE], (n_groups,))
     guess = norm(numbers)
     for q in range(n_groups):
         numbers[q] = soft_threshold(pair[PULL, q, 0], terms.sparsity)
@@ -73,7 +73,7 @@ def _shrink_together(pair: Floats, terms: Terms, looseness: float) -> None:
     """
     keep_small()
     _, n_groups, size = pair.shape
-    blocks = pair[BLOCKS].reshape(n_groups * size)
+    blocks = shaped(pair[BLOCKS], (n_groups * size,))
     excess = 0.0
     for q in range(n_groups):
         excess += max(norm(pair[PULL, q]) - terms.sparsity, 0.0) ** 2

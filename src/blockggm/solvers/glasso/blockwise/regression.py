@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from blockggm.arrays import Floats, Ints
-from blockggm.compiled import ZERO, add_rows, allocating_kernel, inner_kernel, keep_small
+from blockggm.compiled import ZERO, allocating_kernel, inner_kernel, keep_small, shaped
+from blockggm.lanes import LANES, load, store
 from blockggm.small import dominating_entry, invert, symmetric_product
 from blockggm.solvers.glasso.blockwise.anderson import MEMORY, extrapolate, new_history
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
@@ -53,15 +54,14 @@ class _Room(NamedTuple):
     curvature: Floats  # Q × M × kM
     step: Floats
     small: Floats  # 2 × Q × M × M
-    rows: Ints
 
 
 @allocating_kernel
 def regress(regression: Regression, penalty: Penalty, looseness: float) -> bool:
     """Improve `state` and set `conditional`. Returns False after a breakdown."""
-    room = _new_room(regression)
-    point, step = regression.state.reshape(-1), room.step.reshape(-1)
-    curvature, history = room.curvature.reshape(-1), new_history(len(point), len(step))
+    room, count = _new_room(regression), regression.target.size
+    point, step = shaped(regression.state, (2 * count,)), shaped(room.step, (count,))
+    curvature, history = shaped(room.curvature, (count,)), new_history(2 * count, count)
     enough, previous, remembered = 1e-26, np.inf, 0
     if not _condition(regression):
         return False
@@ -94,17 +94,7 @@ def _new_room(regression: Regression) -> _Room:
         np.zeros((n_groups, size, width)),
         np.zeros((n_groups, size, width)),
         np.empty((2, n_groups, size, size)),
-        counting(width),
     )
-
-
-@allocating_kernel
-def counting(stop: int) -> Ints:
-    """Return 0, 1, …, unsigned so that they index without a check for negative values."""
-    numbers = np.empty(stop, np.uint64)
-    for i in range(stop):
-        numbers[i] = i
-    return numbers
 
 
 @inner_kernel
@@ -142,9 +132,20 @@ def _update_neighbours(regression: Regression, penalty: Penalty, room: _Room) ->
                     room.pair[PULL, q, np.uint64(a * size + b)] = gradient
         if _step(regression, penalty, room, slot):
             for q in range(n_groups):
-                for a in range(size):
-                    change = room.step[q, a, first:]
-                    add_rows(state[1, q, a], gram[q], room.rows[first:], change, size)
+                add_product(state[1, q], room.step[q], gram[q], first, size, size)
+
+
+@inner_kernel
+def add_product(
+    total: Floats, left: Floats, right: Floats, first: int, count: int, size: int
+) -> None:
+    """Add left[:size, span] @ right[span] for a span of `count` from `first`. Rows are padded."""
+    for i in range(0, total.shape[1], LANES):
+        for a in range(np.uint64(size)):
+            part = load(total[a], i)
+            for b in range(np.uint64(first), np.uint64(first + count)):
+                part += left[a, b] * load(right[b], i)
+            store(total[a], i, part)
 
 
 @inner_kernel
