@@ -205,3 +205,13 @@ def test_the_eeg_analysis_of_the_journal_paper(real_data):
 def test_bad_labels_are_named(labels, message):
     with pytest.raises(InputError, match=message):
         DifferentialNetwork().fit(two_tables(10)[0], labels)
+
+
+@pytest.mark.parametrize(("p", "seed"), [(2, 0), (30, 1), (30, 2), (30, 3)])
+def test_a_single_certain_change_is_stable(p, seed):
+    rng = np.random.default_rng(seed)
+    table = rng.normal(size=(1000, p))
+    table[:500, :2] += rng.normal(size=(500, 1))
+    strongest = DifferentialNetwork().fit(table, np.arange(1000) >= 500).graph_.edges.iloc[0]
+    assert (strongest.source, strongest.target) == ("x0", "x1")
+    assert strongest.stability >= 0.9

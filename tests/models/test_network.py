@@ -7,6 +7,7 @@ from sklearn import covariance
 
 from blockggm import Covariance, GraphicalLasso, InputError, NoSolutionError
 from blockggm.evaluation import auc, edge_f1, simulate_modules
+from blockggm.solvers import graphical_lasso
 
 STUDY = simulate_modules("chain", n_blocks=6, n_variables=60, n_samples=300, density=0.25, seed=7)
 TABLE = STUDY.table.values * np.geomspace(0.01, 100, 60) + 5
@@ -179,3 +180,29 @@ def test_aic_stops_where_too_few_samples_leave_it_no_minimum():
     with pytest.warns(UserWarning, match="AIC has no minimum"):
         model = GraphicalLasso(criterion="aic", n_resamples=0).fit(table)
     assert 30 < 2 * model.graph_.n_edges / 150 < 50
+
+
+def test_bic_finds_the_minimum_beyond_a_rise():
+    rng = np.random.default_rng(1)
+    table = rng.normal(size=(40, 1)) + 0.3 * rng.normal(size=(40, 120))
+    S = np.corrcoef(table, rowvar=False)
+
+    def bic(alpha):
+        theta = graphical_lasso(S, alpha).estimate
+        loss = np.vdot(S, theta) - np.linalg.slogdet(theta)[1]
+        return 40 * loss + np.log(40) * np.count_nonzero(np.triu(theta, 1))
+
+    scanned = [bic(alpha) for alpha in np.geomspace(1, 0.02, 30)]
+    assert scanned[1] > scanned[0] > min(scanned)
+    model = GraphicalLasso(criterion="bic", n_resamples=0).fit(table)
+    assert bic(model.alpha_) < min(scanned) + 0.01 * (scanned[0] - min(scanned))
+
+
+@pytest.mark.parametrize("criterion", ["fdr", "bic", "cv"])
+@pytest.mark.parametrize("p", [2, 5])
+def test_a_complete_graph_has_weights_near_its_partial_correlations(p, criterion):
+    rng = np.random.default_rng(p)
+    table = rng.normal(size=(4000, 1)) + rng.normal(size=(4000, p))
+    edges = GraphicalLasso(criterion=criterion).fit(table).graph_.edges
+    assert len(edges) == p * (p - 1) // 2
+    np.testing.assert_allclose(edges.weight, 1 / p, atol=0.06)

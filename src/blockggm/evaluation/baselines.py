@@ -92,4 +92,4 @@ def _tuned_precision(scores: Scores, criterion: str) -> sparse.csr_array:
     def information(fit: Fit) -> float:
         return float(n * problem.loss(fit, scores) + price * problem.n_parameters(fit))
 
-    return minimum(problem, information, np.inf).fit.solution.estimate
+    return minimum(problem, information).fit.solution.estimate

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from math import comb
 
 from blockggm.selection.problem import Fit, Problem
 from blockggm.selection.search import Trial, boundary
@@ -24,7 +25,8 @@ def given_alpha(problem: Problem, alpha: float) -> Choice:
 
 
 def given_size(problem: Problem, n_edges: int) -> Choice:
-    search = boundary(problem, lambda fit: fit.n_edges, n_edges, resolution=1e-6)
+    most = min(n_edges, comb(problem.n_variables, 2))
+    search = boundary(problem, lambda fit: fit.n_edges, most, resolution=1e-6)
     if search.ended:
         warnings.warn(f"There are fewer edges than asked for. {search.ended}", stacklevel=4)
     explanation = (

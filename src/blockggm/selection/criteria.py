@@ -61,7 +61,7 @@ class Tuning:
             search = self._stable_boundary(problem, make_problem)
             reason = "gives the densest graph that is stable under subsampling (StARS)"
         elif criterion == "cv":
-            search = minimum(problem, self._held_out_loss(make_problem), np.inf)
+            search = minimum(problem, self._held_out_loss(make_problem))
             reason = f"predicts held-out samples best ({N_FOLDS}-fold cross-validation)"
         else:
             search = self._least_information(problem, criterion)
@@ -110,9 +110,14 @@ class Tuning:
             cost = per_parameter * problem.n_parameters(fit) + per_edge * fit.n_edges
             return float(n * problem.loss(fit, self.sample) + cost)
 
+        # Strong correlations bring many edges before much fit, so the score can rise a long way and
+        # then fall. It rises for good only once the edges that arrive are noise.
+        def is_mostly_chance(fit: Fit) -> bool:
+            return self.noise.expected_above(problem.thresholds(fit)) > fit.n_edges / 2
+
         # More neighbours than samples can fit a variable exactly, so the loss has no floor.
         most_edges = p * n / (2 * self.sample.block_size)
-        search = minimum(problem, information, self.noise.ceiling, most_edges)
+        search = minimum(problem, information, is_mostly_chance, most_edges)
         if search.ended:
             warnings.warn(
                 f"{criterion.upper()} has no minimum with so few samples. {search.ended} That "

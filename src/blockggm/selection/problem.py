@@ -1,6 +1,7 @@
 """What selection needs to know about a model."""
 
 from dataclasses import dataclass
+from math import comb
 from typing import Protocol
 
 from scipy import sparse
@@ -29,6 +30,10 @@ class Fit:
     @property
     def n_edges(self) -> int:
         return self.weights.nnz
+
+    @property
+    def is_complete(self) -> bool:
+        return self.n_edges == comb(self.weights.shape[0], 2)
 
 
 class Problem(Protocol):

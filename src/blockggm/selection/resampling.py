@@ -50,14 +50,18 @@ class Subsamples:
         return (fit for fit in results if fit is not None)
 
     def matching_alpha(self, fit: Fit) -> float:
-        """Return the penalty that gives a subsample about as many edges as `fit` has."""
-        design = Design(self.scores)
+        """Return the smallest penalty that gives a subsample no more edges than `fit` has.
+
+        At a larger one, even a certain edge could be just entering, and be missed half the time.
+        """
+        if fit.is_complete:
+            return fit.alpha / 2
+        # The half keeps the search from ending at the first penalty with exactly so many.
+        design, most = Design(self.scores), fit.n_edges + 0.5
         for index in range(self.count):
             try:
                 problem, start = self.problem(design, index), fit.alpha / np.sqrt(self.share)
-                search = boundary(
-                    problem, lambda f: f.n_edges, fit.n_edges, start, 0.06, rough=True
-                )
+                search = boundary(problem, lambda f: f.n_edges, most, start, 0.06, rough=True)
             except NoSolutionError:
                 continue
             return search.fit.alpha

@@ -15,6 +15,7 @@ _FLOOR = 1e-6
 _MOST_RISES = 40
 _MOST_BISECTIONS = 30
 _RESOLUTION = 0.005
+_NEGLIGIBLE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -39,14 +40,19 @@ def empty_fit(problem: Problem, rough: bool = False) -> Fit:
 
 
 def descend(
-    problem: Problem, fit: Fit, growth: float, rough: bool = False, step: float = 0.02
+    problem: Problem,
+    fit: Fit,
+    growth: float,
+    rough: bool = False,
+    step: float = 0.02,
+    past_complete: bool = False,
 ) -> Iterator[Fit]:
     """Yield fits beyond this one, each with about `growth` times the edges of the last.
 
-    Ends at the complete graph, and raises `NoSolutionError` where the solutions end.
+    Raises `NoSolutionError` where the solutions end. A graph can be complete while its weights are
+    still near zero, so whoever chooses a penalty goes on `past_complete`.
     """
-    n_pairs = problem.n_variables * (problem.n_variables - 1) // 2
-    while fit.n_edges < n_pairs and fit.alpha > _FLOOR * problem.alpha_max:
+    while (past_complete or not fit.is_complete) and fit.alpha > _FLOOR * problem.alpha_max:
         # Where noise sets in, a small step can multiply the edges, and the cost, a hundredfold.
         guard = problem.penalty_admitting(round(1.5 * (growth - 1) * fit.n_edges) + 30)
         step = min(step, max(np.log(fit.alpha / guard), 0.002)) if guard else step
@@ -79,7 +85,7 @@ def boundary(
         if len(bracket.trials) > _MOST_RISES:
             raise InputError("No penalty gives so sparse a graph. Ask for more edges.")
         fit = problem.fit(1.2 * fit.alpha, rough)
-    steps = descend(problem, fit, 2.0, rough, step=0.02 if start is None else 0.1)
+    steps = descend(problem, fit, 2.0, rough, 0.02 if start is None else 0.1, past_complete=True)
     try:
         for fit in track(steps if bracket.is_open else (), "Choosing the penalty"):
             bracket.admit(fit)
@@ -141,14 +147,13 @@ class _Bracket:
 def minimum(
     problem: Problem,
     score: Callable[[Fit], float],
-    patience_until: float,
+    may_stop: Callable[[Fit], bool] = lambda _: True,
     most_edges: float = np.inf,
 ) -> Search:
     """Find the penalty with the least `score`.
 
-    Going on into ever denser graphs stops once the score is clearly rising, but not before the
-    penalty `patience_until`: criteria often rise at first, and fall when real edges arrive. It
-    also stops beyond `most_edges`.
+    Going on into ever denser graphs stops once the score is clearly rising, or is level in the
+    complete graph, or the edges have grown beyond `most_edges`; but only where it `may_stop`.
     """
     best = empty_fit(problem)
     trials = [Trial(best.alpha, best.n_edges, score(best))]
@@ -161,15 +166,18 @@ def minimum(
             best, least = fit, trials[-1].score
 
     with suppress(NoSolutionError):
-        for fit in track(descend(problem, best, growth=1.5), "Choosing the penalty"):
+        for fit in track(descend(problem, best, 1.5, past_complete=True), "Choosing the penalty"):
             consider(fit)
-            if fit.n_edges > most_edges and fit.alpha < patience_until:
+            filling = fit.is_complete or fit.n_edges > trials[-2].n_edges
+            if filling and fit.n_edges > most_edges and may_stop(fit):
                 if fit is best:
                     return Search(best, trials, f"It was still falling at {fit.n_edges:,} edges.")
                 break
             recent = [trial.score for trial in trials[-3:]]
             rising = recent == sorted(recent) and fit.n_edges > 1.5 * best.n_edges + 8
-            if (rising and fit.alpha < patience_until) or recent[-1] == np.inf:
+            level = recent[-2] - recent[-1] <= _NEGLIGIBLE * (trials[0].score - least)
+            settled = rising or (level and trials[-2].n_edges == fit.n_edges and fit.is_complete)
+            if (settled and may_stop(fit)) or recent[-1] == np.inf:
                 break
     while between := _gaps_around(best.alpha, [trial.alpha for trial in trials]):
         for alpha in between:

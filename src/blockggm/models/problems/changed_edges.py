@@ -122,7 +122,7 @@ def by_selective_validation(problem: DifferenceProblem, repeats: Repeats) -> Cho
         losses: Floats = np.fromiter(repeats.run(_fold_loss, N_FOLDS, "Validating", *shared), float)
         return float(losses.mean())
 
-    search = minimum(problem, held_out_loss, np.inf)
+    search = minimum(problem, held_out_loss)
     explanation = (
         f"The penalty alpha = {search.fit.alpha:.4g} has the least held-out loss in selective "
         "cross-validation."
