@@ -215,3 +215,13 @@ def test_a_single_certain_change_is_stable(p, seed):
     strongest = DifferentialNetwork().fit(table, np.arange(1000) >= 500).graph_.edges.iloc[0]
     assert (strongest.source, strongest.target) == ("x0", "x1")
     assert strongest.stability >= 0.9
+
+
+@pytest.mark.parametrize("p", [2, 4])
+def test_the_change_is_unbiased_when_every_edge_differs(p):
+    rng = np.random.default_rng(0)
+    linked = (np.eye(p) + 1) / 2
+    table = rng.normal(size=(40_000, p))
+    table[:20_000] = table[:20_000] @ np.linalg.cholesky(linked).T
+    model = DifferentialNetwork(n_resamples=0).fit(table, np.arange(40_000) >= 20_000)
+    np.testing.assert_allclose(model.delta_.toarray(), np.linalg.inv(linked) - np.eye(p), atol=0.06)

@@ -59,13 +59,14 @@ def by_testing(problem: DifferenceProblem) -> Choice:
     scores, p = problem.scores, problem.n_variables
     room = max(_MOST_UNKNOWNS // scores.block_size**2, _FIRST_CANDIDATES)
     fits = [empty_fit(problem)]
-    steps = track(descend(problem, fits[0], growth=1.5), "Testing candidates")
+    steps = track(descend(problem, fits[0], growth=1.5, past_complete=True), "Testing candidates")
     entered: dict[tuple[int, int], int] = {}  # each pair's first fit
     search = Stepwise(max(p * (p - 1) // 2, 1))
     wanted, exhausted = _FIRST_CANDIDATES, False
     while True:
         try:
-            while len(entered) < wanted:
+            # A variable's own variance is a candidate too. Leaving it out would bias its edges.
+            while len(entered) < wanted and not (exhausted := len(entered) == p * (p + 1) // 2):
                 fits.append(next(steps))
                 for j, l in support_of(fits[-1], scores.block_size):
                     entered.setdefault((j, l), len(fits) - 1)
