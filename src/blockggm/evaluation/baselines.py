@@ -14,9 +14,9 @@ from blockggm.features.labels import encode_groups
 from blockggm.features.preparation import Preparation, Settings, prepare
 from blockggm.features.scores import Scores, require_scores
 from blockggm.models.problems.network import NetworkProblem
+from blockggm.selection.minimum import minimum
 from blockggm.selection.path import rank_pairs, trace
 from blockggm.selection.problem import Fit
-from blockggm.selection.search import minimum
 
 _TIMES = 15
 _COMPONENTS, _SPLINES = 5, 10

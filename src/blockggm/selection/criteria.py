@@ -12,11 +12,12 @@ from scipy import special
 from blockggm.features.scores import Sample, require_scores
 from blockggm.selection.choice import Choice
 from blockggm.selection.designs import Design
+from blockggm.selection.minimum import minimum
 from blockggm.selection.noise import Noise, Strength, measure_noise
 from blockggm.selection.parallel import Repeats
 from blockggm.selection.problem import Fit, LikelihoodProblem
 from blockggm.selection.resampling import Subsamples, instability
-from blockggm.selection.search import Search, Trial, boundary, empty_fit, minimum
+from blockggm.selection.search import Search, Trial, boundary, empty_fit
 
 Criterion: TypeAlias = Literal["fdr", "ebic", "bic", "aic", "cv", "stars"]
 
@@ -61,13 +62,13 @@ class Tuning:
             search = self._stable_boundary(problem, make_problem)
             reason = "gives the densest graph that is stable under subsampling (StARS)"
         elif criterion == "cv":
-            search = minimum(problem, self._held_out_loss(make_problem))
+            search = minimum(problem, self._held_out_loss(make_problem), smooth=True)
             reason = f"predicts held-out samples best ({N_FOLDS}-fold cross-validation)"
         else:
             search = self._least_information(problem, criterion)
             reason = f"has the lowest {criterion.upper()}"
-        # Only StARS searches with rough fits.
-        fit = problem.fit(search.fit.alpha) if criterion == "stars" else search.fit
+        # These two search with rough fits.
+        fit = problem.fit(search.fit.alpha) if criterion in ("stars", "cv") else search.fit
         return Choice(fit, fit, search.trials, f"The penalty alpha = {fit.alpha:.4g} {reason}.")
 
     def chance_boundary(self, problem: LikelihoodProblem, guess: float | None = None) -> Search:
@@ -161,4 +162,4 @@ def _fold_loss(
     folds: list[tuple[LikelihoodProblem, Sample]], alpha: float, index: int
 ) -> tuple[float, LikelihoodProblem]:
     problem, test = folds[index]
-    return problem.loss(problem.fit(alpha), test), problem
+    return problem.loss(problem.fit(alpha, rough=True), test), problem

@@ -1,7 +1,6 @@
-"""Move along the penalties: down a path, to a boundary, or to a minimum."""
+"""Move along the penalties: down a path, or to a boundary."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +13,7 @@ from blockggm.selection.problem import Fit, Problem
 _FLOOR = 1e-6
 _MOST_RISES = 40
 _MOST_BISECTIONS = 30
-_RESOLUTION = 0.005
-_NEGLIGIBLE = 1e-4
+RESOLUTION = 0.005
 
 
 @dataclass(frozen=True)
@@ -75,7 +73,7 @@ def boundary(
     score: Callable[[Fit], float],
     limit: float,
     start: float | None = None,
-    resolution: float = _RESOLUTION,
+    resolution: float = RESOLUTION,
     rough: bool = False,
 ) -> Search:
     """Find the smallest penalty whose `score`, which grows as penalties fall, is within `limit`."""
@@ -142,52 +140,3 @@ class _Bracket:
         share = 0.5 if halve or self.ended else self.below / (self.below + self.above)
         ratio = self.outside / self.inside.alpha
         return float(self.inside.alpha * ratio ** np.clip(share, 0.1, 0.9))
-
-
-def minimum(
-    problem: Problem,
-    score: Callable[[Fit], float],
-    may_stop: Callable[[Fit], bool] = lambda _: True,
-    most_edges: float = np.inf,
-) -> Search:
-    """Find the penalty with the least `score`.
-
-    Going on into ever denser graphs stops once the score is clearly rising, or is level in the
-    complete graph, or the edges have grown beyond `most_edges`; but only where it `may_stop`.
-    """
-    best = empty_fit(problem)
-    trials = [Trial(best.alpha, best.n_edges, score(best))]
-    least = trials[0].score
-
-    def consider(fit: Fit) -> None:
-        nonlocal best, least
-        trials.append(Trial(fit.alpha, fit.n_edges, score(fit)))
-        if trials[-1].score < least:
-            best, least = fit, trials[-1].score
-
-    with suppress(NoSolutionError):
-        for fit in track(descend(problem, best, 1.5, past_complete=True), "Choosing the penalty"):
-            consider(fit)
-            filling = fit.is_complete or fit.n_edges > trials[-2].n_edges
-            if filling and fit.n_edges > most_edges and may_stop(fit):
-                if fit is best:
-                    return Search(best, trials, f"It was still falling at {fit.n_edges:,} edges.")
-                break
-            recent = [trial.score for trial in trials[-3:]]
-            rising = recent == sorted(recent) and fit.n_edges > 1.5 * best.n_edges + 8
-            level = recent[-2] - recent[-1] <= _NEGLIGIBLE * (trials[0].score - least)
-            settled = rising or (level and trials[-2].n_edges == fit.n_edges and fit.is_complete)
-            if (settled and may_stop(fit)) or recent[-1] == np.inf:
-                break
-    while between := _gaps_around(best.alpha, [trial.alpha for trial in trials]):
-        for alpha in between:
-            consider(problem.fit(alpha))
-    return Search(best, trials)
-
-
-def _gaps_around(alpha: float, tried: list[float]) -> list[float]:
-    """Return the midpoints between a penalty and those of its neighbours that are not yet close."""
-    above = min((other for other in tried if other > alpha), default=alpha)
-    below = max((other for other in tried if other < alpha), default=alpha)
-    wide = [other for other in (above, below) if abs(np.log(other / alpha)) > 2 * _RESOLUTION]
-    return [float(np.sqrt(other * alpha)) for other in wide]

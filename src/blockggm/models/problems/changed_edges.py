@@ -13,9 +13,10 @@ from blockggm.progress import track
 from blockggm.selection.choice import Choice
 from blockggm.selection.criteria import N_FOLDS
 from blockggm.selection.designs import Design
+from blockggm.selection.minimum import minimum
 from blockggm.selection.parallel import Repeats
 from blockggm.selection.problem import Fit
-from blockggm.selection.search import Trial, descend, empty_fit, minimum
+from blockggm.selection.search import Trial, descend, empty_fit
 from blockggm.selection.stepwise import Stepwise
 from blockggm.solvers.difference.refit import Refit
 
