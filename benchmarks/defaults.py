@@ -1,7 +1,5 @@
 """How often the default answer is right: false alarms, changes found, and modules found."""
 
-from functools import cache
-
 import numpy as np
 import pandas as pd
 import study
@@ -32,13 +30,9 @@ def heavy_tails(rng):
     return table / np.sqrt(rng.chisquare(3, (200, 1)) / 3), np.repeat([0, 1], 100)
 
 
-@cache
-def real(name):
-    return dict(np.load(study.REAL_DATA / name))
-
-
 def shuffled(name, rng):
-    return real(name)["X"], rng.permutation(real(name)["y"])
+    with np.load(study.REAL_DATA / name) as data:
+        return data["X"], rng.permutation(data["y"])
 
 
 def one_noisier_curve(rng):

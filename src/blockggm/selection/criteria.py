@@ -162,4 +162,5 @@ def _fold_loss(
     folds: list[tuple[LikelihoodProblem, Sample]], alpha: float, index: int
 ) -> tuple[float, LikelihoodProblem]:
     problem, test = folds[index]
-    return problem.loss(problem.fit(alpha, rough=True), test), problem
+    # Losses differ so little near their minimum that a rough fit would move it.
+    return problem.loss(problem.fit(alpha), test), problem

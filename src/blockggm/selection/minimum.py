@@ -12,7 +12,7 @@ from blockggm.selection.search import RESOLUTION, Search, Trial, descend, empty_
 
 # As a share of what the score has gained since the empty graph.
 _NEGLIGIBLE = 1e-4
-_SMOOTH_RESOLUTION = 0.02
+_SMOOTH_RESOLUTION = 0.01
 
 
 class _Record:
@@ -75,8 +75,8 @@ def minimum(
     """Find the penalty with the least `score`.
 
     Going on into ever denser graphs stops past the minimum, or once the edges have grown beyond
-    `most_edges`, but only where it `may_stop`. A `smooth` score is one that does not jump when an
-    edge enters. It needs fewer fits, and only rough ones.
+    `most_edges`, but only where it `may_stop`. A `smooth` score depends only on a fit's penalty,
+    and has no jumps. It needs fewer fits, and only rough ones.
     """
     record = _Record(score, empty_fit(problem, smooth))
     steps = descend(problem, record.best, 1.5, smooth, past_complete=True)
