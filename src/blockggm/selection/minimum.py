@@ -79,7 +79,7 @@ def minimum(
     and has no jumps. It needs fewer fits, and only rough ones.
     """
     record = _Record(score, empty_fit(problem, smooth))
-    steps = descend(problem, record.best, 1.5, smooth, past_complete=True)
+    steps = descend(problem, record.best, growth=1.5, rough=smooth)
     with suppress(NoSolutionError):
         for fit in track(steps, "Choosing the penalty"):
             filling = fit.is_complete or fit.n_edges > record.trials[-1].n_edges

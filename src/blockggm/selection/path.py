@@ -45,6 +45,8 @@ def trace(problem: Problem, max_edges: int) -> tuple[list[Fit], str | None]:
             if fit.n_edges > max_edges:
                 break
             fits.append(fit)
+            if fit.is_complete:
+                break
     except NoSolutionError as error:
         return fits, str(error)
     return fits, None

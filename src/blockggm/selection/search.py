@@ -38,19 +38,14 @@ def empty_fit(problem: Problem, rough: bool = False) -> Fit:
 
 
 def descend(
-    problem: Problem,
-    fit: Fit,
-    growth: float,
-    rough: bool = False,
-    step: float = 0.02,
-    past_complete: bool = False,
+    problem: Problem, fit: Fit, growth: float, rough: bool = False, step: float = 0.02
 ) -> Iterator[Fit]:
     """Yield fits beyond this one, each with about `growth` times the edges of the last.
 
-    Raises `NoSolutionError` where the solutions end. A graph can be complete while its weights are
-    still near zero, so whoever chooses a penalty goes on `past_complete`.
+    Goes on past the complete graph, whose weights may still be near zero. Raises `NoSolutionError`
+    where the solutions end.
     """
-    while (past_complete or not fit.is_complete) and fit.alpha > _FLOOR * problem.alpha_max:
+    while fit.alpha > _FLOOR * problem.alpha_max:
         # Where noise sets in, a small step can multiply the edges, and the cost, a hundredfold.
         guard = problem.penalty_admitting(round(1.5 * (growth - 1) * fit.n_edges) + 30)
         step = min(step, max(np.log(fit.alpha / guard), 0.002)) if guard else step
@@ -83,7 +78,7 @@ def boundary(
         if len(bracket.trials) > _MOST_RISES:
             raise InputError("No penalty gives so sparse a graph. Ask for more edges.")
         fit = problem.fit(1.2 * fit.alpha, rough)
-    steps = descend(problem, fit, 2.0, rough, 0.02 if start is None else 0.1, past_complete=True)
+    steps = descend(problem, fit, 2.0, rough, step=0.02 if start is None else 0.1)
     try:
         for fit in track(steps if bracket.is_open else (), "Choosing the penalty"):
             bracket.admit(fit)

@@ -60,14 +60,15 @@ def by_testing(problem: DifferenceProblem) -> Choice:
     scores, p = problem.scores, problem.n_variables
     room = max(_MOST_UNKNOWNS // scores.block_size**2, _FIRST_CANDIDATES)
     fits = [empty_fit(problem)]
-    steps = track(descend(problem, fits[0], growth=1.5, past_complete=True), "Testing candidates")
+    steps = track(descend(problem, fits[0], growth=1.5), "Testing candidates")
     entered: dict[tuple[int, int], int] = {}  # each pair's first fit
     search = Stepwise(max(p * (p - 1) // 2, 1))
+    # A variable's own variance is a candidate too. Leaving it out would bias its edges.
+    n_possible = p * (p + 1) // 2
     wanted, exhausted = _FIRST_CANDIDATES, False
     while True:
         try:
-            # A variable's own variance is a candidate too. Leaving it out would bias its edges.
-            while len(entered) < wanted and not (exhausted := len(entered) == p * (p + 1) // 2):
+            while len(entered) < min(wanted, n_possible):
                 fits.append(next(steps))
                 for j, l in support_of(fits[-1], scores.block_size):
                     entered.setdefault((j, l), len(fits) - 1)
@@ -78,7 +79,8 @@ def by_testing(problem: DifferenceProblem) -> Choice:
         search.run(candidates.refit.test, pairs)
         chosen = search.chosen
         fruitful = len(chosen) > len(pairs) / 3 or max(chosen, default=0) >= 0.75 * len(pairs)
-        if not fruitful or wanted == room or (exhausted and wanted >= len(entered)):
+        all_tested = wanted > n_possible or (exhausted and wanted >= len(entered))
+        if not fruitful or wanted == room or all_tested:
             break
         wanted = min(2 * wanted, room)
     chosen = search.with_companions()
