@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from blockggm import GRAB, ClusterError, DifferentialNetwork, GraphicalLasso, InputError
 from blockggm.cli.app import app
-from blockggm.selection.parallel import Repeats
+from blockggm.numerics.parallel import Repeats
 
 distributed = pytest.importorskip("distributed")
 

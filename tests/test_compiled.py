@@ -3,8 +3,8 @@ import pytest
 from numba import njit
 from numba.core.errors import TypingError
 
-import blockggm.lanes  # noqa: F401 - It extends Numba's operators.
-from blockggm.compiled import shaped
+import blockggm.numerics.lanes  # noqa: F401 - It extends Numba's operators.
+from blockggm.numerics.compiled import shaped
 
 
 def test_other_programs_compile_as_before():

@@ -3,34 +3,23 @@ from pathlib import Path
 
 import blockggm
 
-LAYERS = [
-    "errors",
-    "arrays",
-    "cholesky",
-    "progress",
-    "compiled",
-    "lanes",
-    "small",
-    "memory",
-    "graph",
-    "data",
-    "features",
-    "solvers",
-    "selection",
-]
-LAYERS += ["models", "evaluation", "report", "cli", "__main__"]
+LAYERS = ["exports", "errors", "progress", "numerics", "graph", "findings", "data", "io", "samples"]
+LAYERS += ["solvers", "inference", "selection", "models", "report", "evaluation", "cli", "__main__"]
 PACKAGE = Path(blockggm.__file__).parent
 
 
 def imported_layers(file):
-    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+    statements = ast.parse(file.read_text(encoding="utf-8")).body
+    # What a package exports lazily is imported only for type checkers.
+    run = [each for each in statements if not ast.unparse(each).startswith("if TYPE_CHECKING")]
+    for node in ast.walk(ast.Module(run, [])):
         modules = [node.module] if isinstance(node, ast.ImportFrom) else []
         modules += [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
         yield from (name.split(".")[1] for name in modules if name.startswith("blockggm."))
 
 
 def test_imports_point_down():
-    files = [file for file in PACKAGE.rglob("*.py") if file != PACKAGE / "__init__.py"]
+    files = list(PACKAGE.rglob("*/*.py")) + list(PACKAGE.glob("[!_]*.py"))
     upward = [
         (str(file), layer)
         for file in files

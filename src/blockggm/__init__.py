@@ -1,7 +1,8 @@
 """Learn networks from tables and multichannel curves."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from blockggm.exports import lazy
 
 if TYPE_CHECKING:
     from blockggm.data import Covariance, Curves, Table
@@ -13,27 +14,6 @@ if TYPE_CHECKING:
     from blockggm.models.joint import JointGraphicalLasso
     from blockggm.report.saving import load, save
     from blockggm.selection.path import Path
-
-# Names load on first use, so that `blockggm --help` imports no numeric library.
-_HOMES = {
-    "BlockGGMError": "errors",
-    "Covariance": "data",
-    "Curves": "data",
-    "Graph": "graph",
-    "InputError": "errors",
-    "ClusterError": "errors",
-    "NoSolutionError": "errors",
-    "Table": "data",
-    "GRAB": "models.grab",
-    "DifferentialNetwork": "models.differences",
-    "FuDGE": "models.differences",
-    "FunctionalGraphicalLasso": "models.graphical_lasso",
-    "GraphicalLasso": "models.graphical_lasso",
-    "JointGraphicalLasso": "models.joint",
-    "Path": "selection.path",
-    "load": "report.saving",
-    "save": "report.saving",
-}
 
 __all__ = [
     "GRAB",
@@ -54,14 +34,19 @@ __all__ = [
     "load",
     "save",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return import_module("importlib.metadata").version(__name__)
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy(
+    {
+        "data": "Covariance Curves Table",
+        "errors": "BlockGGMError ClusterError InputError NoSolutionError",
+        "graph": "Graph",
+        "models.differences": "DifferentialNetwork FuDGE",
+        "models.grab": "GRAB",
+        "models.graphical_lasso": "FunctionalGraphicalLasso GraphicalLasso",
+        "models.joint": "JointGraphicalLasso",
+        "report.saving": "load save",
+        "selection.path": "Path",
+    }
+)
 
 
 def __dir__() -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from blockggm.arrays import Floats
+from blockggm.numerics.arrays import Floats
 
 if TYPE_CHECKING:
     import networkx as nx

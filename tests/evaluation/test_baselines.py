@@ -14,7 +14,7 @@ from blockggm.evaluation import (
     simulate_modules,
 )
 from blockggm.evaluation.published import PublishedProblem
-from blockggm.features.scores import Scores
+from blockggm.samples.scores import Scores
 from blockggm.solvers import proximal_gradient
 
 STUDY = simulate_changes(model=4, n_variables=10)

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blockggm.arrays import block_norms
 from blockggm.evaluation import Population
+from blockggm.numerics.arrays import block_norms
 from blockggm.solvers import dtrace
 
 seeds = st.integers(0, 2**32 - 1)

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from blockggm import InputError
-from blockggm.arrays import block_norms
 from blockggm.evaluation import simulate_changes, simulate_modules
 from blockggm.evaluation.changes import draw_curves, model_precisions
+from blockggm.numerics.arrays import block_norms
 
 LAGS = np.abs(np.subtract.outer(np.arange(5), np.arange(5)))
 

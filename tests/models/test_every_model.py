@@ -122,7 +122,7 @@ def test_the_wrong_kind_of_data_points_to_the_right_model():
 
 
 def test_a_job_too_large_for_memory_is_refused_with_an_estimate(monkeypatch):
-    monkeypatch.setattr("blockggm.memory.available_memory", lambda: 8 * 10**9)
+    monkeypatch.setattr("blockggm.numerics.memory.available_memory", lambda: 8 * 10**9)
     table = np.random.default_rng(0).normal(size=(6, 50_000))
     with pytest.raises(InputError, match=r"50,000 variables needs about 120.0 GB .* 8.0 GB"):
         GraphicalLasso().fit(table)

@@ -3,11 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blockggm.features.scores import Scores, codes_of
-from blockggm.selection import permutation, tiles
-from blockggm.selection.designs import Design
-from blockggm.selection.noise import measure_noise
-from blockggm.selection.parallel import Repeats
+from blockggm.inference import permutation
+from blockggm.inference.noise import measure_noise
+from blockggm.numerics import tiles
+from blockggm.numerics.parallel import Repeats
+from blockggm.samples.design import Design
+from blockggm.samples.scores import Scores, codes_of
 
 
 def mixed_design(rng):

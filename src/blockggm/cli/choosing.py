@@ -6,10 +6,11 @@ from typing import Any
 import blockggm
 from blockggm.cli import flags
 from blockggm.cli.request import Request
-from blockggm.data import Curves, Dataset, Layout
+from blockggm.data import Curves
 from blockggm.errors import InputError
+from blockggm.inference.permutation import usual_permutations
+from blockggm.io import Dataset, Layout
 from blockggm.models.parameters import RULES
-from blockggm.selection.permutation import usual_permutations
 
 _EXCLUSIVE = [
     ("alpha", "n_edges"),

@@ -9,8 +9,8 @@ from blockggm.cli.cluster import on_cluster
 from blockggm.cli.interrupts import working
 from blockggm.cli.request import Request
 from blockggm.cli.summary import print_summary, say
-from blockggm.data import Dataset, read_dataset
 from blockggm.errors import BlockGGMError
+from blockggm.io import Dataset, read_dataset
 from blockggm.report.folder import check_folder, replace_files
 from blockggm.report.positions import Positions, coordinates
 from blockggm.report.result import Result, as_result

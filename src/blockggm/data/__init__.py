@@ -1,9 +1,13 @@
-"""Tables, curves and covariances: their containers, readers and checks."""
+"""Tables, curves and covariances, and the ways to get them from objects and from files."""
+
+from typing import TYPE_CHECKING
 
 from blockggm.data.containers import Covariance, Curves, Table
-from blockggm.data.dataset import Dataset
-from blockggm.data.layout import Layout
 from blockggm.data.objects import Data, as_data
-from blockggm.data.reading import read_dataset
+from blockggm.exports import lazy
+
+if TYPE_CHECKING:
+    from blockggm.io import Dataset, Layout, read_dataset
 
 __all__ = ["Covariance", "Curves", "Data", "Dataset", "Layout", "Table", "as_data", "read_dataset"]
+__getattr__ = lazy({"io": "Dataset Layout read_dataset"})

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from blockggm.arrays import Floats
-from blockggm.data.matrices import checked_covariance
 from blockggm.errors import InputError, quoted
+from blockggm.numerics.arrays import Floats
+from blockggm.numerics.matrices import checked_covariance
 
 
 class Table:

@@ -5,15 +5,15 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from blockggm.arrays import Floats, block_norms
 from blockggm.data import Curves, Table
 from blockggm.errors import InputError
 from blockggm.evaluation.published import PublishedProblem
-from blockggm.features.fpca import CurveSettings, fit_fpca
-from blockggm.features.labels import encode_groups
-from blockggm.features.preparation import Preparation, Settings, prepare
-from blockggm.features.scores import Scores, require_scores
 from blockggm.models.problems.network import NetworkProblem
+from blockggm.numerics.arrays import Floats, block_norms
+from blockggm.samples.curves.fpca import CurveSettings, fit_fpca
+from blockggm.samples.labels import encode_groups
+from blockggm.samples.preparation import Preparation, Settings, prepare
+from blockggm.samples.scores import Scores, require_scores
 from blockggm.selection.minimum import minimum
 from blockggm.selection.path import rank_pairs, trace
 from blockggm.selection.problem import Fit

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize
 
-from blockggm.arrays import Floats, block_norms
-from blockggm.data.matrices import checked_symmetric
 from blockggm.errors import InputError
+from blockggm.numerics.arrays import Floats, block_norms
+from blockggm.numerics.linalg import inverse
+from blockggm.numerics.matrices import checked_symmetric
 from blockggm.solvers.checks import count_variables
-from blockggm.solvers.linalg import inverse
 
 
 @dataclass(frozen=True)

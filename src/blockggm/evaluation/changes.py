@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from blockggm.arrays import Floats, Ints, Mask, as_blocks
 from blockggm.data import Curves
 from blockggm.errors import InputError
+from blockggm.numerics.arrays import Floats, Ints, Mask, as_blocks
 
 _M = 5
 _TIMES = np.arange(1, 201) / 200

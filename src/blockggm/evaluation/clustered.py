@@ -7,11 +7,11 @@ import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from blockggm.arrays import Floats, Ints
-from blockggm.features.scores import Sample
 from blockggm.models.base import Job, Plan
 from blockggm.models.graphical_lasso import GraphicalLasso
 from blockggm.models.problems.network import ROUGH_GAP, NetworkProblem
+from blockggm.numerics.arrays import Floats, Ints
+from blockggm.samples.scores import Sample
 from blockggm.selection.problem import Fit
 from blockggm.selection.resampling import Stability
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from sklearn import metrics
 
-from blockggm.arrays import Floats, Mask
 from blockggm.graph import Graph
+from blockggm.numerics.arrays import Floats, Mask
 
 
 class EdgeCounts(NamedTuple):

@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from blockggm.arrays import Floats, Mask
 from blockggm.data import Table
 from blockggm.errors import InputError
 from blockggm.evaluation.changes import draw_gaussian
+from blockggm.numerics.arrays import Floats, Mask
 
 Layout = Literal["chain", "tree", "lattice"]
 

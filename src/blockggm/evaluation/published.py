@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from blockggm.arrays import block_norms
-from blockggm.features.scores import Scores
 from blockggm.models.problems.difference import DifferenceProblem
+from blockggm.numerics.arrays import block_norms
+from blockggm.samples.scores import Scores
 from blockggm.selection.problem import Fit
 from blockggm.solvers.reference import largest_step, soft_threshold
 from blockggm.solvers.solution import Solution

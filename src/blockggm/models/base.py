@@ -14,23 +14,23 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from blockggm.data import Covariance, Curves, Data, Table, as_data
 from blockggm.errors import InputError, quoted
-from blockggm.features.bases import BasisKind
-from blockggm.features.fpca import CurveSettings
-from blockggm.features.labels import Labels, encode, one_group
-from blockggm.features.preparation import Preparation, Settings, prepare
-from blockggm.features.scores import Sample, Scores, require_scores
 from blockggm.graph import Graph
-from blockggm.memory import require_memory
 from blockggm.models.parameters import RULES, check_parameters, one_of
+from blockggm.numerics.cluster import dask_backend
+from blockggm.numerics.memory import require_memory
+from blockggm.numerics.parallel import Repeats
+from blockggm.numerics.threads import threads_for
 from blockggm.progress import showing_progress
+from blockggm.samples.curves.bases import BasisKind
+from blockggm.samples.curves.fpca import CurveSettings
+from blockggm.samples.labels import Labels, encode, one_group
+from blockggm.samples.preparation import Preparation, Settings, prepare
+from blockggm.samples.scores import Sample, Scores, require_scores
 from blockggm.selection.choice import Choice, given_alpha, given_size
-from blockggm.selection.cluster import dask_backend
 from blockggm.selection.criteria import Tuning
-from blockggm.selection.parallel import Repeats
 from blockggm.selection.path import Path, rank_pairs, trace
 from blockggm.selection.problem import Fit, Problem
 from blockggm.selection.resampling import Stability, Subsamples, measure_stability
-from blockggm.solvers.threads import threads_for
 
 
 @dataclass(frozen=True)

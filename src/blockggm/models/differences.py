@@ -10,9 +10,8 @@ from sklearn.utils import ClassifierTags
 
 from blockggm.data import Covariance, Curves, Table
 from blockggm.errors import InputError
-from blockggm.features.labels import Labels, encode_groups
-from blockggm.features.scores import Sample, Scores, require_scores
 from blockggm.graph import Graph
+from blockggm.inference.permutation import permutation_p_value, usual_permutations
 from blockggm.models.base import CurveParameters, Estimator, Job, Plan
 from blockggm.models.problems.changed_edges import (
     SEE_CANDIDATES,
@@ -20,8 +19,9 @@ from blockggm.models.problems.changed_edges import (
     by_testing,
 )
 from blockggm.models.problems.difference import DifferenceProblem, dtrace_loss, is_low_rank
+from blockggm.samples.labels import Labels, encode_groups
+from blockggm.samples.scores import Sample, Scores, require_scores
 from blockggm.selection.choice import Choice
-from blockggm.selection.permutation import permutation_p_value, usual_permutations
 from blockggm.selection.problem import Fit
 from blockggm.selection.resampling import Stability
 from blockggm.selection.search import Trial, empty_fit

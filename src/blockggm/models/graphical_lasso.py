@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, ClassVar, get_args
 
-from blockggm.arrays import Floats
 from blockggm.data import Covariance, Curves, Table
 from blockggm.models.base import CurveParameters, Estimator, Job, Plan
 from blockggm.models.problems.network import NetworkProblem, covariance_of, gaussian_loss
+from blockggm.numerics.arrays import Floats
 from blockggm.selection.criteria import Criterion
 from blockggm.selection.problem import Fit
 from blockggm.selection.resampling import Stability

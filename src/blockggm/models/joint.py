@@ -7,18 +7,18 @@ from typing import Any, ClassVar, Literal, cast, get_args
 import numpy as np
 
 from blockggm.data import Covariance
-from blockggm.features.labels import Labels, encode_groups
-from blockggm.features.scores import Sample, Scores, require_scores
 from blockggm.models.base import CurveParameters, Estimator, Job, Plan
 from blockggm.models.problems.joint import JointFit, JointProblem, Tie, joint_loss
 from blockggm.models.problems.network import precision_weights
+from blockggm.numerics.linalg import inverse
+from blockggm.samples.labels import Labels, encode_groups
+from blockggm.samples.scores import Sample, Scores, require_scores
 from blockggm.selection.criteria import Criterion
 from blockggm.selection.problem import Fit
 from blockggm.selection.resampling import Stability
 from blockggm.selection.settings import most_revealing
 from blockggm.solvers.glasso.blockwise.penalty import Coupling
 from blockggm.solvers.joint import by_group
-from blockggm.solvers.linalg import inverse
 
 # How hard the coupling pulls on a block, as a multiple of alpha's pull. The first is the usual.
 _PULLS = (0.3, 0.1, 1.0)

@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from blockggm.arrays import Floats
-from blockggm.data import Layout
-from blockggm.data.formats.files import read_sheet
 from blockggm.data.names import positions as find
-from blockggm.data.state import Reading
 from blockggm.errors import InputError, quoted
+from blockggm.io import Layout
+from blockggm.io.formats.files import read_sheet
+from blockggm.io.state import Reading
+from blockggm.numerics.arrays import Floats
 
 Positions: TypeAlias = Mapping[str, Any] | pd.DataFrame | str | PathLike[str]
 

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy import sparse
 
 import blockggm
-from blockggm.arrays import Floats, Ints
 from blockggm.errors import InputError, quoted
 from blockggm.graph import Graph
+from blockggm.numerics.arrays import Floats, Ints
 
 _FEWEST_TIMES = 101
 _FITTED = (

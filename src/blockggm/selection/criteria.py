@@ -9,12 +9,12 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy import special
 
-from blockggm.features.scores import Sample, require_scores
+from blockggm.inference.noise import Noise, Strength, measure_noise
+from blockggm.numerics.parallel import Repeats
+from blockggm.samples.design import Design
+from blockggm.samples.scores import Sample, require_scores
 from blockggm.selection.choice import Choice
-from blockggm.selection.designs import Design
 from blockggm.selection.minimum import minimum
-from blockggm.selection.noise import Noise, Strength, measure_noise
-from blockggm.selection.parallel import Repeats
 from blockggm.selection.problem import Fit, LikelihoodProblem
 from blockggm.selection.resampling import Subsamples, instability
 from blockggm.selection.search import Search, Trial, boundary, empty_fit

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blockggm.arrays import Floats
 from blockggm.errors import NoSolutionError
 from blockggm.graph import Graph
+from blockggm.numerics.arrays import Floats
 from blockggm.progress import track
 from blockggm.selection.problem import Fit, Problem
 from blockggm.selection.search import descend, empty_fit

@@ -6,8 +6,8 @@ from typing import Protocol
 
 from scipy import sparse
 
-from blockggm.arrays import Floats, Mask
-from blockggm.features.scores import Sample
+from blockggm.numerics.arrays import Floats, Mask
+from blockggm.samples.scores import Sample
 from blockggm.solvers.solution import Solution
 
 

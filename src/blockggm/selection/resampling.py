@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from blockggm.arrays import Floats, Mask
 from blockggm.errors import NoSolutionError
-from blockggm.features.scores import Scores
-from blockggm.selection.designs import Design
-from blockggm.selection.parallel import Repeats
+from blockggm.numerics.arrays import Floats, Mask
+from blockggm.numerics.parallel import Repeats
+from blockggm.samples.design import Design
+from blockggm.samples.scores import Scores
 from blockggm.selection.problem import Fit, Problem
 from blockggm.selection.search import boundary
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from blockggm.arrays import Floats
-from blockggm.data.matrices import checked_symmetric
 from blockggm.errors import InputError
+from blockggm.numerics.arrays import Floats
+from blockggm.numerics.matrices import checked_symmetric
 from blockggm.solvers.solution import Solution
 
 

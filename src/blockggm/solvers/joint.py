@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from blockggm.arrays import Floats
-from blockggm.data.matrices import checked_covariance
 from blockggm.errors import InputError
+from blockggm.numerics.arrays import Floats
+from blockggm.numerics.matrices import checked_covariance
 from blockggm.solvers import checks
 from blockggm.solvers.glasso.blockwise.penalty import COUPLINGS, Coupling
 from blockggm.solvers.glasso.blockwise.problem import BlockSolver

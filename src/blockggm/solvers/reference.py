@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blockggm.arrays import Floats, as_blocks, block_norms
+from blockggm.numerics.arrays import Floats, as_blocks, block_norms
 from blockggm.solvers.solution import Solution
 
 

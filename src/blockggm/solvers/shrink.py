@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from blockggm.arrays import Floats
-from blockggm.compiled import inner_kernel
+from blockggm.numerics.arrays import Floats
+from blockggm.numerics.compiled import inner_kernel
 
 
 @inner_kernel

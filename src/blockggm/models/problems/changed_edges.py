@@ -5,20 +5,20 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from blockggm.arrays import Floats, Ints, score_indices, sparse_block_norms
 from blockggm.errors import NoSolutionError
-from blockggm.features.scores import Scores
+from blockggm.inference.refit import Refit
+from blockggm.inference.stepwise import Stepwise
 from blockggm.models.problems.difference import DifferenceProblem, dtrace_loss, shrunk_group
+from blockggm.numerics.arrays import Floats, Ints, score_indices, sparse_block_norms
+from blockggm.numerics.parallel import Repeats
 from blockggm.progress import track
+from blockggm.samples.design import Design
+from blockggm.samples.scores import Scores
 from blockggm.selection.choice import Choice
 from blockggm.selection.criteria import N_FOLDS
-from blockggm.selection.designs import Design
 from blockggm.selection.minimum import minimum
-from blockggm.selection.parallel import Repeats
 from blockggm.selection.problem import Fit
 from blockggm.selection.search import Trial, descend, empty_fit
-from blockggm.selection.stepwise import Stepwise
-from blockggm.solvers.difference.refit import Refit
 
 SEE_CANDIDATES = (
     "To see the strongest candidates anyway, set n_edges (on the command line: --edges 10)."

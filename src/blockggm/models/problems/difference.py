@@ -5,13 +5,13 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from blockggm.arrays import Floats, diagonal_blocks, sparse_block_norms
-from blockggm.features.scores import Scores
+from blockggm.inference.refit import Group
+from blockggm.numerics.arrays import Floats, diagonal_blocks, sparse_block_norms
+from blockggm.samples.scores import Scores
 from blockggm.selection.problem import Fit
 from blockggm.solvers.difference import DenseLoss, DTraceSolver
 from blockggm.solvers.difference.factored import FactoredLoss
 from blockggm.solvers.difference.loss import Loss
-from blockggm.solvers.difference.refit import Group
 
 _ROUGH_TOL = 2e-2
 

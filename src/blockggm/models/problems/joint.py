@@ -6,14 +6,16 @@ from functools import cached_property, reduce
 import numpy as np
 from scipy import sparse, special
 
-from blockggm.arrays import Floats, Mask, score_indices
-from blockggm.features.scores import Sample, Scores, require_scores
+from blockggm.inference.deviances import edge_deviances
 from blockggm.models.problems.network import (
     NetworkProblem,
     full_rank_covariance,
     gaussian_loss,
     precision_weights,
 )
+from blockggm.numerics.arrays import Floats, Mask, score_indices
+from blockggm.numerics.linalg import inverse
+from blockggm.samples.scores import Sample, Scores, require_scores
 from blockggm.selection.criteria import CHANCE_SHARE, most_testable_edges
 from blockggm.selection.problem import Fit
 from blockggm.solvers.glasso.blockwise.entry import entry_penalties
@@ -21,9 +23,7 @@ from blockggm.solvers.glasso.blockwise.groups import Groups
 from blockggm.solvers.glasso.blockwise.penalty import KINDS, Coupling, Terms
 from blockggm.solvers.glasso.blockwise.problem import BlockSolver
 from blockggm.solvers.glasso.problem import DEFAULT_MAX_ITER
-from blockggm.solvers.glasso.refit import edge_deviances
 from blockggm.solvers.joint import by_group
-from blockggm.solvers.linalg import inverse
 from blockggm.solvers.solution import Solution
 
 _FIRST_ROWS = 16

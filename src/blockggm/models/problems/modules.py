@@ -5,9 +5,9 @@ from typing import cast
 
 import numpy as np
 
-from blockggm.arrays import Floats
-from blockggm.features.scores import Sample
 from blockggm.models.problems.network import ROUGH_GAP, NetworkProblem, links_of
+from blockggm.numerics.arrays import Floats
+from blockggm.samples.scores import Sample
 from blockggm.selection.problem import Fit
 from blockggm.solvers.glasso.problem import DEFAULT_TOL
 from blockggm.solvers.grab import BlockPrior, GrabSolution, GrabSolver

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse, special
 
-from blockggm.arrays import Floats, Mask, block_norms, diagonal_blocks, sparse_block_norms
-from blockggm.features.scores import Sample
+from blockggm.inference.deviances import edge_deviances
+from blockggm.numerics.arrays import Floats, Mask, block_norms, diagonal_blocks, sparse_block_norms
+from blockggm.numerics.linalg import inverse, log_determinant
+from blockggm.samples.scores import Sample
 from blockggm.selection.problem import Fit
 from blockggm.solvers.glasso import GlassoSolver
-from blockggm.solvers.glasso.refit import edge_deviances
 from blockggm.solvers.grab.blocks import block_evidence
-from blockggm.solvers.linalg import inverse, log_determinant
 from blockggm.solvers.solution import Solution
 
 ROUGH_GAP = 1e-3

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
-from blockggm.arrays import Floats
+from blockggm.numerics.arrays import Floats
 from blockggm.report.figures import style
 from blockggm.report.result import Result
 

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from blockggm.arrays import Floats
+from blockggm.numerics.arrays import Floats
 from blockggm.report.figures.style import INK, LITERAL, shown, size_in_points
 
 _SIDES = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)])

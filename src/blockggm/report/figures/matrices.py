@@ -9,8 +9,8 @@ from matplotlib.axis import Axis
 from matplotlib.patches import Rectangle
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from blockggm.arrays import Floats, Ints
 from blockggm.errors import InputError
+from blockggm.numerics.arrays import Floats, Ints
 from blockggm.report import wording
 from blockggm.report.figures import style
 from blockggm.report.result import Result, as_result

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from blockggm.arrays import Floats, Ints
+from blockggm.numerics.arrays import Floats, Ints
 from blockggm.report import wording
 from blockggm.report.figures import style
 from blockggm.report.figures.edges import draw_edges

@@ -5,7 +5,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from blockggm.arrays import Floats, Ints
+from blockggm.numerics.arrays import Floats, Ints
 from blockggm.report.figures import style
 
 _MARKERS = "os^D"

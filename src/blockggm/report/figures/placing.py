@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from blockggm.arrays import Floats, Ints
+from blockggm.numerics.arrays import Floats, Ints
 
 _SMALL = 60
 _GAP = 1.2

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from blockggm.arrays import Floats
-from blockggm.data.matrices import checked_covariance
 from blockggm.errors import InputError
+from blockggm.numerics.arrays import Floats
+from blockggm.numerics.linalg import inverse
+from blockggm.numerics.matrices import checked_covariance
+from blockggm.numerics.threads import threads_for
 from blockggm.solvers import checks
 from blockggm.solvers.difference.loss import DenseLoss
 from blockggm.solvers.difference.problem import DEFAULT_MAX_ITER, DEFAULT_TOL, DTraceSolver
-from blockggm.solvers.linalg import inverse
 from blockggm.solvers.solution import Solution
-from blockggm.solvers.threads import threads_for
 
 __all__ = ["DTraceSolver", "DenseLoss", "dtrace", "dtrace_path"]
 

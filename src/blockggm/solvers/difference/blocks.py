@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from blockggm.arrays import Floats, Ints, frobenius
+from blockggm.numerics.arrays import Floats, Ints, frobenius
 
 
 class Blocks(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blockggm.arrays import Floats, Ints, as_blocks, block_norms, score_indices
+from blockggm.numerics.arrays import Floats, Ints, as_blocks, block_norms, score_indices
 from blockggm.solvers.difference.blocks import Blocks
 from blockggm.solvers.difference.loss import Gradient, Loss, padded, rotated_rows
 from blockggm.solvers.difference.sweeps import add_image

@@ -10,9 +10,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blockggm.arrays import Floats, Ints, as_blocks, block_norms, diagonal_blocks, score_indices
-from blockggm.compiled import kernel
-from blockggm.lanes import LANES, aligned
+from blockggm.numerics.arrays import (
+    Floats,
+    Ints,
+    as_blocks,
+    block_norms,
+    diagonal_blocks,
+    score_indices,
+)
+from blockggm.numerics.compiled import kernel
+from blockggm.numerics.lanes import LANES, aligned
 from blockggm.solvers.difference.blocks import Blocks
 from blockggm.solvers.difference.sweeps import add_image
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from blockggm.arrays import Floats, Ints, diagonal_blocks, score_indices
+from blockggm.numerics.arrays import Floats, Ints, diagonal_blocks, score_indices
 
 MOST_UNKNOWNS = 1500
 _MOST_STEPS = 100

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from blockggm.arrays import Floats, frobenius
+from blockggm.numerics.arrays import Floats, frobenius
 from blockggm.solvers.difference.blocks import Blocks
 from blockggm.solvers.difference.loss import Loss
 from blockggm.solvers.difference.working_set import WorkingSet

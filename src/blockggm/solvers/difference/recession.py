@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from blockggm.arrays import Floats, block_norms
+from blockggm.numerics.arrays import Floats, block_norms
 
 # A variable whose unexplained share of variance is below this is a combination of others.
 _SINGULAR = 1e-10

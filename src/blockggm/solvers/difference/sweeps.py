@@ -7,8 +7,8 @@ limits only the accuracy of that change.
 
 import numpy as np
 
-from blockggm.arrays import Floats, Ints
-from blockggm.compiled import add_rows, kernel
+from blockggm.numerics.arrays import Floats, Ints
+from blockggm.numerics.compiled import add_rows, kernel
 from blockggm.solvers.shrink import shrink_block
 
 

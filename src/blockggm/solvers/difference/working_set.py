@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from blockggm.arrays import Floats
 from blockggm.errors import NoSolutionError
+from blockggm.numerics.arrays import Floats
 from blockggm.solvers.difference.blocks import Blocks
 from blockggm.solvers.difference.loss import Loss, padded
 from blockggm.solvers.difference.newton import MOST_UNKNOWNS, block_hessian, newton_descent

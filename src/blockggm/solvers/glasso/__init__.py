@@ -6,12 +6,12 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from blockggm.arrays import Floats
-from blockggm.data.matrices import checked_symmetric, require_semidefinite
+from blockggm.numerics.arrays import Floats
+from blockggm.numerics.matrices import checked_symmetric, require_semidefinite
+from blockggm.numerics.threads import side_tasks
 from blockggm.solvers import checks
 from blockggm.solvers.glasso.problem import DEFAULT_MAX_ITER, DEFAULT_TOL, GlassoSolver
 from blockggm.solvers.solution import Solution
-from blockggm.solvers.threads import side_tasks
 
 __all__ = ["GlassoSolver", "graphical_lasso"]
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from blockggm.arrays import Floats, Ints
 from blockggm.errors import NoSolutionError
-from blockggm.solvers.linalg import log_determinant
+from blockggm.numerics.arrays import Floats, Ints
+from blockggm.numerics.linalg import log_determinant
 
 _PATIENCE = 8
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from blockggm.arrays import Floats, Ints
+from blockggm.numerics.arrays import Floats, Ints
 from blockggm.solvers.glasso.ascent import Certified, Objective
 from blockggm.solvers.solution import Solution
 

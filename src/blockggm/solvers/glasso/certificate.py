@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from blockggm.arrays import Floats, Ints
-from blockggm.compiled import inner_kernel, kernel, shaped
-from blockggm.lanes import LANES, aligned, lanes_like, load, store, total, transpose_tile
+from blockggm.numerics.arrays import Floats, Ints
+from blockggm.numerics.compiled import inner_kernel, kernel, shaped
+from blockggm.numerics.lanes import LANES, aligned, lanes_like, load, store, total, transpose_tile
+from blockggm.numerics.linalg import log_determinant
+from blockggm.numerics.threads import threads_for
 from blockggm.solvers.glasso.ascent import Certified, Objective
 from blockggm.solvers.glasso.columns import Compressed
 from blockggm.solvers.glasso.part import Part
-from blockggm.solvers.linalg import log_determinant
-from blockggm.solvers.threads import threads_for
 
 # About the chance that `_converges` passes a matrix that is not positive definite.
 _DOUBT = 1e-12

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blockggm.arrays import Floats, Ints
-from blockggm.compiled import ZERO, allocating_kernel, inner_kernel, kernel, shaped
-from blockggm.lanes import (
+from blockggm.numerics.arrays import Floats, Ints
+from blockggm.numerics.compiled import ZERO, allocating_kernel, inner_kernel, kernel, shaped
+from blockggm.numerics.lanes import (
     LANES,
     STRIDE,
     count_bits,

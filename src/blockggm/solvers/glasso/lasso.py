@@ -5,9 +5,9 @@ With the diagonal left out of `gram`, each β is the soft threshold of its `pull
 
 import numpy as np
 
-from blockggm.arrays import Floats, Ints
-from blockggm.compiled import inner_kernel
-from blockggm.lanes import LANES, load, store, transpose_tile
+from blockggm.numerics.arrays import Floats, Ints
+from blockggm.numerics.compiled import inner_kernel
+from blockggm.numerics.lanes import LANES, load, store, transpose_tile
 
 SPARE_ROWS = 4
 

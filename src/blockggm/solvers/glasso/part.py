@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from blockggm.arrays import Floats, Ints
+from blockggm.numerics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

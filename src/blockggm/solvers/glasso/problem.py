@@ -5,15 +5,15 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from blockggm.arrays import Floats, Ints
 from blockggm.errors import NoSolutionError
+from blockggm.numerics.arrays import Floats, Ints
+from blockggm.numerics.linalg import inverse
 from blockggm.solvers.glasso.ascent import Certified, Objective
 from blockggm.solvers.glasso.assembly import Assembled, assemble, solve_to_tolerance
 from blockggm.solvers.glasso.blockwise.problem import BlockSolver
 from blockggm.solvers.glasso.part import Part
 from blockggm.solvers.glasso.scalar import ScalarAscent
 from blockggm.solvers.glasso.screening import label_components, split
-from blockggm.solvers.linalg import inverse
 from blockggm.solvers.solution import Solution
 
 DEFAULT_TOL = 1e-8

@@ -6,9 +6,18 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from blockggm.arrays import Floats, Ints
-from blockggm.compiled import copy_entries, kernel
-from blockggm.lanes import LANES, aligned, lanes_like, load, padded, padded_width, store, total
+from blockggm.numerics.arrays import Floats, Ints
+from blockggm.numerics.compiled import copy_entries, kernel
+from blockggm.numerics.lanes import (
+    LANES,
+    aligned,
+    lanes_like,
+    load,
+    padded,
+    padded_width,
+    store,
+    total,
+)
 from blockggm.solvers.glasso.ascent import Ascent, Certified, Mode
 from blockggm.solvers.glasso.certificate import certify
 from blockggm.solvers.glasso.columns import Compressed, scratch_rows, sweep_columns

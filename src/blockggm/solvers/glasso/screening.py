@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from blockggm.arrays import Floats, Ints
-from blockggm.compiled import kernel
+from blockggm.numerics.arrays import Floats, Ints
+from blockggm.numerics.compiled import kernel
 
 # Small components are solved together, as each part has a fixed cost in Python.
 _BUNDLE = 96

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from blockggm.arrays import Floats, sparse_block_norms
+from blockggm.numerics.arrays import Floats, sparse_block_norms
 from blockggm.progress import track
 from blockggm.solvers.glasso import GlassoSolver
 from blockggm.solvers.glasso.problem import DEFAULT_TOL

@@ -8,7 +8,7 @@ from scipy import sparse, special
 from scipy.linalg import blas
 from scipy.sparse import csgraph, linalg
 
-from blockggm.arrays import Floats, Ints
+from blockggm.numerics.arrays import Floats, Ints
 from blockggm.solvers.grab.directions import align
 
 _MOST_BLOCKS = 100

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from blockggm.arrays import Floats
+from blockggm.numerics.arrays import Floats
 from blockggm.solvers.grab.membership import within_weight
 from blockggm.solvers.solution import Solution
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from blockggm.arrays import Floats, Ints
+from blockggm.numerics.arrays import Floats, Ints
 
 _MOST_ROUNDS = 50
 

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from blockggm.arrays import Floats, Ints
-from blockggm.compiled import kernel
-from blockggm.lanes import LANES, aligned, lanes_like, load, store, total
+from blockggm.numerics.arrays import Floats, Ints
+from blockggm.numerics.compiled import kernel
+from blockggm.numerics.lanes import LANES, aligned, lanes_like, load, store, total
 from blockggm.solvers.solution import Solution
 
 _STEPS_PER_CHECK = 20

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockggm.arrays import Floats
-from blockggm.compiled import allocating_kernel, inner_kernel
-from blockggm.small import invert
+from blockggm.numerics.arrays import Floats
+from blockggm.numerics.compiled import allocating_kernel, inner_kernel
+from blockggm.numerics.small import invert
 
 MEMORY = 6
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from blockggm.arrays import Floats
+from blockggm.numerics.arrays import Floats
+from blockggm.numerics.linalg import inverse, log_determinant
 from blockggm.solvers.glasso.ascent import Ascent, Certified, Mode, Objective, is_well_inside
 from blockggm.solvers.glasso.blockwise.columns import update_columns
 from blockggm.solvers.glasso.blockwise.groups import Groups
@@ -10,7 +11,6 @@ from blockggm.solvers.glasso.blockwise.pairs import certify_pairs
 from blockggm.solvers.glasso.blockwise.penalty import GROUP, Penalty
 from blockggm.solvers.glasso.blockwise.rotation import rotate
 from blockggm.solvers.glasso.blockwise.starts import shrunk_covariances
-from blockggm.solvers.linalg import inverse, log_determinant
 
 # Python sees Ctrl-C between batches of this many variables.
 _BATCH = 32

@@ -5,10 +5,10 @@ Variable j's rows of `precision` hold its latest opinion of Θ, so that matrix i
 
 import numpy as np
 
-from blockggm.arrays import Floats, Ints
-from blockggm.compiled import ZERO, add_rows, allocating_kernel, inner_kernel, kernel
-from blockggm.lanes import LANES
-from blockggm.small import dominating_entry
+from blockggm.numerics.arrays import Floats, Ints
+from blockggm.numerics.compiled import ZERO, add_rows, allocating_kernel, inner_kernel, kernel
+from blockggm.numerics.lanes import LANES
+from blockggm.numerics.small import dominating_entry
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.pairs import find_excess
 from blockggm.solvers.glasso.blockwise.penalty import Penalty

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from blockggm.arrays import Floats
-from blockggm.compiled import inner_kernel, keep_small, kernel
+from blockggm.numerics.arrays import Floats
+from blockggm.numerics.compiled import inner_kernel, keep_small, kernel
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.pairs import clear, excess_bound, load_offsets, new_room
 from blockggm.solvers.glasso.blockwise.penalty import BLOCKS, PULL, Terms, penalty_value

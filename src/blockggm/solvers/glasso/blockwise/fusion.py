@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from blockggm.arrays import Floats
-from blockggm.compiled import ZERO, inner_kernel, keep_small
+from blockggm.numerics.arrays import Floats
+from blockggm.numerics.compiled import ZERO, inner_kernel, keep_small
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.penalty import (
     BEFORE,

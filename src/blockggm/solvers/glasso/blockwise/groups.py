@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockggm.arrays import Floats
-from blockggm.compiled import inner_kernel
+from blockggm.numerics.arrays import Floats
+from blockggm.numerics.compiled import inner_kernel
 
 
 class Groups(NamedTuple):

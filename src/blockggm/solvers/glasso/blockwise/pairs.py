@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from blockggm.arrays import Floats, Mask
-from blockggm.compiled import allocating_kernel, inner_kernel, keep_small, kernel, shaped
-from blockggm.small import norm
+from blockggm.numerics.arrays import Floats, Mask
+from blockggm.numerics.compiled import allocating_kernel, inner_kernel, keep_small, kernel, shaped
+from blockggm.numerics.small import norm
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.penalty import (
     BLOCKS,

@@ -4,8 +4,8 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from blockggm.arrays import Floats
-from blockggm.compiled import inner_kernel, keep_small
+from blockggm.numerics.arrays import Floats
+from blockggm.numerics.compiled import inner_kernel, keep_small
 
 Coupling: TypeAlias = Literal["group", "fused", "fused_entries"]
 COUPLINGS = get_args(Coupling)

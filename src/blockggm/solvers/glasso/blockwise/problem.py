@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from blockggm.arrays import Floats, Ints, score_indices
-from blockggm.compiled import copy_entries
+from blockggm.numerics.arrays import Floats, Ints, score_indices
+from blockggm.numerics.compiled import copy_entries
+from blockggm.numerics.linalg import inverse
 from blockggm.solvers.glasso.ascent import Certified
 from blockggm.solvers.glasso.assembly import Assembled, assemble, solve_to_tolerance
 from blockggm.solvers.glasso.blockwise.ascent import BlockAscent
@@ -18,7 +19,6 @@ from blockggm.solvers.glasso.blockwise.penalty import KINDS, Coupling, Penalty
 from blockggm.solvers.glasso.blockwise.rotation import principal_axes, rotate
 from blockggm.solvers.glasso.blockwise.starts import check_variances
 from blockggm.solvers.glasso.screening import label_components, split
-from blockggm.solvers.linalg import inverse
 from blockggm.solvers.solution import Solution
 
 # Small components are solved together, in parts of about this many scores.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from blockggm.arrays import Floats
-from blockggm.compiled import inner_kernel, keep_small, shaped
-from blockggm.small import norm
+from blockggm.numerics.arrays import Floats
+from blockggm.numerics.compiled import inner_kernel, keep_small, shaped
+from blockggm.numerics.small import norm
 from blockggm.solvers.glasso.blockwise.fusion import fuse
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.penalty import BLOCKS, CURVATURE, PULL, SPARE, Terms

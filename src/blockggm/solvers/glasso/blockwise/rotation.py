@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blockggm.arrays import Floats, diagonal_blocks
+from blockggm.numerics.arrays import Floats, diagonal_blocks
 
 
 def principal_axes(covariances: Floats, block_size: int) -> Floats:

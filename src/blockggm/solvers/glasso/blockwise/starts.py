@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from blockggm.arrays import Floats, as_blocks, block_norms, diagonal_blocks
 from blockggm.errors import NoSolutionError
+from blockggm.numerics.arrays import Floats, as_blocks, block_norms, diagonal_blocks
 from blockggm.solvers.glasso.blockwise.groups import Groups
 from blockggm.solvers.glasso.blockwise.penalty import GROUP, Penalty
 

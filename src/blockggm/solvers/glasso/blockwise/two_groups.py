@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockggm.arrays import Floats
-from blockggm.compiled import inner_kernel, keep_small
-from blockggm.small import norm
+from blockggm.numerics.arrays import Floats
+from blockggm.numerics.compiled import inner_kernel, keep_small
+from blockggm.numerics.small import norm
 from blockggm.solvers.glasso.blockwise.penalty import (
     BLOCKS,
     CURVATURE,

@@ -1,0 +1,7 @@
+"""From the user's files to containers."""
+
+from blockggm.io.dataset import Dataset
+from blockggm.io.layout import Layout
+from blockggm.io.reading import read_dataset
+
+__all__ = ["Dataset", "Layout", "read_dataset"]

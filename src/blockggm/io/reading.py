@@ -1,0 +1,112 @@
+"""Read the user's files into a `Dataset`. pandas is imported only for files that need it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from blockggm.data.containers import Covariance, Curves, Table
+from blockggm.errors import InputError
+from blockggm.io import formats
+from blockggm.io.dataset import Dataset
+from blockggm.io.formats.arrays import read_arrays
+from blockggm.io.grids import elapsed, simplest_grid
+from blockggm.io.layout import Layout
+from blockggm.io.parts import Part, stacked
+from blockggm.io.state import Reading
+from blockggm.numerics.matrices import refuse_covariance
+
+_NO_FLAGS = Layout()
+
+
+def read_dataset(paths: Sequence[Path], layout: Layout = _NO_FLAGS) -> Dataset:
+    """Read a file, or a folder with one file for each sample.
+
+    Parameters
+    ----------
+    paths : sequence of Path
+        If there are several, each is one group, labelled by its name. Their variables are
+        aligned by name.
+    layout : Layout, optional
+        What the files' rows and columns mean.
+    """
+    paths = [Path(path) for path in paths]
+    _check_paths(paths, layout)
+    reading = Reading(layout)
+    if layout.covariance is not None:
+        return _read_covariance(paths[0], layout.covariance, reading)
+    parts = [_read_part(path, reading) for path in paths]
+    reading.refuse_unused_drops()
+    part = parts[0] if len(parts) == 1 else stacked(_as_groups(parts, paths))
+    if layout.labels is not None:
+        from blockggm.io.sheets.labels import with_labels
+
+        part = with_labels(part, Path(layout.labels), reading)
+    data = _checked(part, reading.notes)
+    return Dataset(data, part.labels, part.subjects, list(dict.fromkeys(reading.notes)), part.ids)
+
+
+def _check_paths(paths: list[Path], layout: Layout) -> None:
+    if not paths:
+        raise InputError("There is nothing to read. Give a file or a folder.")
+    for path in [*paths, layout.labels]:
+        if path is not None and not Path(path).exists():
+            raise InputError(f"{path} does not exist. Check the path.")
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("The same file is given twice. Give one file for each group.")
+    for flag in ("group", "labels", "covariance"):
+        if len(paths) > 1 and getattr(layout, flag) is not None:
+            raise InputError(
+                f"With several files, each holds the samples of one group, so --{flag} does not "
+                "apply. Leave it out, or give one file."
+            )
+
+
+def _holds_arrays(path: Path) -> bool:
+    return path.suffix.lower() in formats.ARRAYS
+
+
+def _read_part(path: Path, reading: Reading) -> Part:
+    if _holds_arrays(path):
+        part = read_arrays(path, reading)
+        refuse_covariance(part.values, str(path))
+        return part.with_variables(reading.chosen(part.names, str(path)))
+    from blockggm.io.sheets.tables import read_folder, read_samples
+
+    return read_folder(path, reading) if path.is_dir() else read_samples(path, reading)
+
+
+def _read_covariance(path: Path, n_samples: int, reading: Reading) -> Dataset:
+    from blockggm.io.sheets.matrix import read_matrix
+
+    part = read_arrays(path, reading) if _holds_arrays(path) else read_matrix(path, reading)
+    kept = reading.chosen(part.names, str(path))
+    reading.refuse_unused_drops()
+    square = part.values.shape == (len(part.names),) * 2
+    part = replace(part, values=part.values[kept]).with_variables(kept) if square else part
+    return Dataset(Covariance(part.values, n_samples, part.names), notes=reading.notes)
+
+
+def _as_groups(parts: list[Part], paths: list[Path]) -> list[Part]:
+    """Label each part by the shortest of its stem, its folder and its path that tells all apart."""
+    full = [path.absolute() if path.name not in ("", "..") else path.resolve() for path in paths]
+    choices = [
+        [path.name if path.is_dir() else formats.stem_and_suffix(path)[0] for path in full],
+        [path.parent.name for path in full],
+        [path.name for path in full],
+        [str(path) for path in paths],
+    ]
+    labels = next(labels for labels in choices if len(set(labels)) == len(paths))
+    return [
+        replace(part, labels=np.full(len(part.values), label))
+        for part, label in zip(parts, labels, strict=True)
+    ]
+
+
+def _checked(part: Part, notes: list[str]) -> Table | Curves:
+    if part.times is None:
+        return Table(np.ascontiguousarray(part.values), part.names)
+    times = elapsed(part.times, notes) if part.dated else part.times
+    values, times = simplest_grid(part.values, times)
+    return Curves(np.ascontiguousarray(values), part.names, times)

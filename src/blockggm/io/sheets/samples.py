@@ -1,0 +1,131 @@
+"""Gather the rows of a long or wide sheet into samples."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from blockggm.errors import InputError, quoted
+from blockggm.io.formats.sheet import Column
+from blockggm.io.grids import rows_by_curve, taken
+from blockggm.io.parts import Part
+from blockggm.io.sheets.keys import Key, numbered
+from blockggm.io.sheets.roles import Roles
+from blockggm.io.sheets.times import read_times
+from blockggm.io.state import Reading
+from blockggm.numerics.arrays import Floats, Ints
+from blockggm.numerics.matrices import refuse_covariance
+
+
+def gather(roles: Roles, source: str, reading: Reading, one_sample: bool = False) -> Part:
+    """Return the samples in order of their IDs, so that the order of rows does not matter."""
+    keys = _keys(roles, reading)
+    count = len((roles.variables or [roles.named["value"]])[0].cells)
+    samples, firsts = _samples(keys, roles, count, one_sample)
+    texts = {flag: key.per_sample(samples, firsts) for flag, key in keys.items()}
+    times, dated = _times(roles, count, one_sample)
+    if "value" in roles.named:
+        part = _long(roles, samples, times, source, reading)
+    else:
+        part = _wide(roles, samples, times, source, reading)
+    if "time" not in roles.named and not one_sample:
+        part = replace(part, values=part.values[:, :, 0], times=None)
+    subjects, labels = texts.get("subject"), texts.get("group")
+    ids = texts.get("sample", subjects)
+    return replace(part, dated=dated, ids=ids, labels=labels, subjects=subjects)
+
+
+def _keys(roles: Roles, reading: Reading) -> dict[str, Key]:
+    named = roles.named
+    keys: dict[str, Key] = {
+        flag: Key.of(named[flag]) for flag in ("sample", "subject") if flag in named
+    }
+    for key in keys.values():
+        key.refuse_misspellings()
+    if "group" in named:
+        keys["group"] = Key.of_labels(named["group"], reading.notes)
+    return keys
+
+
+def _samples(keys: dict[str, Key], roles: Roles, count: int, one_sample: bool) -> tuple[Ints, Ints]:
+    """Return each row's sample, and each sample's first row."""
+    if one_sample:
+        return np.zeros(count, dtype=np.intp), np.zeros(1, dtype=np.intp)
+    named = roles.named
+    if "sample" in keys and named["sample"] is not named.get("subject"):
+        # Trials are often numbered afresh for each subject.
+        return numbered([keys[flag] for flag in ("sample", "subject") if flag in keys])
+    row_is_sample = not {"time", "value"} & named.keys()
+    if "subject" in keys:
+        samples, firsts = numbered([keys[flag] for flag in ("subject", "group") if flag in keys])
+        if not row_is_sample:
+            return samples, firsts
+        order = np.argsort(samples, kind="stable")
+        return np.argsort(order), order
+    if row_is_sample:
+        return np.arange(count), np.arange(count)
+    raise InputError("Name the column that says which sample each row belongs to, with --sample.")
+
+
+def _times(roles: Roles, count: int, one_sample: bool) -> tuple[Floats, bool]:
+    if "time" in roles.named:
+        return read_times(roles.named["time"])
+    if one_sample and "value" in roles.named:
+        raise InputError("Name the column of times with --time.")
+    return (np.arange(count, dtype=np.float64) if one_sample else np.zeros(count)), False
+
+
+def _wide(roles: Roles, samples: Ints, times: Floats, source: str, reading: Reading) -> Part:
+    names = [column.name for column in roles.variables]
+    values = np.array([column.numbers() for column in roles.variables])
+    refuse_covariance(values, source)
+    _note_indicators(values, names, reading)
+    rows, grid = rows_by_curve(samples, times, int(samples.max()) + 1)
+    _refuse_repeats(rows, grid, roles)
+    return Part(source, taken(values, rows).swapaxes(0, 1), names, grid[:, None])
+
+
+def _long(roles: Roles, samples: Ints, times: Floats, source: str, reading: Reading) -> Part:
+    variables = Key.of(roles.named["variable"])
+    variables.refuse_misspellings()
+    kept = reading.chosen(variables.texts, source)
+    column, codes, used = roles.named["value"], variables.codes, None
+    shape = (int(samples.max()) + 1, len(kept), -1)
+    if len(kept) < len(variables.texts):
+        used = np.flatnonzero(np.isin(codes, kept))
+        column = column.taken(used)
+        samples, times, codes = samples[used], times[used], np.searchsorted(kept, codes[used])
+    n_curves = shape[0] * shape[1]
+    curves = np.multiply(samples, len(kept), dtype=np.min_scalar_type(-n_curves - 1)) + codes
+    rows, grid = rows_by_curve(curves, times, n_curves)
+    _refuse_repeats(rows if used is None else used[rows], grid, roles)
+    values = taken(column.numbers(), rows).reshape(shape)
+    return Part(source, values, [variables.texts[code] for code in kept], grid.reshape(shape))
+
+
+def _refuse_repeats(rows: Ints, times: Floats, roles: Roles) -> None:
+    repeats = times[:, 1:] == times[:, :-1]
+    if not repeats.any():
+        return
+    curve, place = np.unravel_index(repeats.argmax(), repeats.shape)
+    first, second = sorted(rows[curve, place : place + 2])
+    keys: dict[str, Column] = {
+        flag: column for flag, column in roles.named.items() if flag not in ("value", "group")
+    }
+    what = ", ".join(f"{flag} {column.text(second)!r}" for flag, column in keys.items())
+    column = next(iter(keys.values()))
+    lines = "columns" if column.origin.transposed else "rows"
+    unused = [f"--{flag}" for flag in ("sample", "subject", "time") if flag not in keys]
+    advice = f" If another column tells them apart, name it with {' or '.join(unused)}."
+    raise InputError(
+        f"In {column.origin.source}, {lines} {column.rows[first]} and {column.rows[second]} both "
+        f"have {what}. Delete or correct one.{advice if unused else ''}"
+    )
+
+
+def _note_indicators(values: Floats, names: list[str], reading: Reading) -> None:
+    binary = ((values == 0) | (values == 1) | np.isnan(values)).all(axis=1)
+    if binary.any() and not binary.all() and not reading.layout.columns:
+        reading.notes.append(
+            f"The variable(s) {quoted(np.array(names)[binary], most=12)} hold only 0 and 1. If "
+            "they mark conditions, name one with --group or leave them out with --drop."
+        )

@@ -1,0 +1,85 @@
+"""Read the samples of a long, wide or transposed table, or of a folder of them."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from blockggm.data.names import matches, names_samples, natural_key, tidy
+from blockggm.errors import InputError, quoted
+from blockggm.io import formats
+from blockggm.io.formats.files import read_sheet
+from blockggm.io.parts import Part, stacked
+from blockggm.io.sheets.roles import assign_roles
+from blockggm.io.sheets.samples import gather
+from blockggm.io.sheets.transposing import HEADER, transposed
+from blockggm.io.state import Reading
+from blockggm.progress import track
+
+
+def read_samples(path: Path, reading: Reading, one_sample: bool = False) -> Part:
+    """Return the samples of a long or wide table, or the one sample whose curves it holds."""
+    layout, flags = reading.layout, reading.layout.roles
+    sheet = read_sheet(path, reading)
+    if layout.labels:  # These flags then name columns of the labels file.
+        flags.pop("group", None)
+        for flag in ("sample", "subject"):
+            if flag in flags and not matches(flags[flag], sheet.names):
+                del flags[flag]
+    if layout.transpose:
+        sheet = transposed(sheet, reading)
+        flags.pop("variable", None)
+        flags.setdefault("time" if one_sample else "sample", HEADER)
+    elif one_sample:
+        _guess(flags, "time", [name for name in sheet.names if _names_time(name)], reading)
+    elif flags.keys() & {"time", "value"} and "subject" not in flags:
+        _guess(flags, "sample", [name for name in sheet.names if names_samples(name)], reading)
+    roles = assign_roles(sheet, reading, flags, find_ids=not one_sample and "time" not in flags)
+    return gather(roles, str(path), reading, one_sample)
+
+
+def read_folder(folder: Path, reading: Reading) -> Part:
+    """Return one sample of curves for each table in the folder, with the file's name as its ID."""
+    files = _sample_files(folder, reading)
+    parts = [
+        replace(read_samples(files[name], reading, one_sample=True), ids=np.array([name]))
+        for name in track(sorted(files, key=natural_key), "Reading", len(files))
+    ]
+    return replace(stacked(parts), source=str(folder))
+
+
+def _sample_files(folder: Path, reading: Reading) -> dict[str, Path]:
+    labels = reading.layout.labels
+    files: dict[str, Path] = {}
+    skipped = []
+    for path in sorted(folder.iterdir()):
+        stem, suffix = formats.stem_and_suffix(path)
+        # Hidden files, and the locks that Excel leaves beside an open workbook.
+        if path.name.startswith((".", "~$")) or (labels and path.samefile(labels)):
+            continue
+        if suffix not in formats.TEXT + formats.WORKBOOKS + formats.PARQUET or stem == "README":
+            skipped.append(path.name)
+        elif files.setdefault(tidy(stem), path) is not path:
+            raise InputError(f"{folder} has two files for the sample {stem!r}. Keep one.")
+    if not files:
+        raise InputError(
+            f"{folder} holds no CSV, TSV, Excel or Parquet file. Give a folder with one for each "
+            "sample. For groups in subfolders, give the subfolders."
+        )
+    if skipped:
+        reading.notes.append(f"Skipped what is not a sample's table: {quoted(skipped)}.")
+    return files
+
+
+def _names_time(name: str) -> bool:
+    word = name.lower().replace("_", " ").replace("(", " ").split(" ")[0]
+    return name == "t" or word in ("time", "times", "timestamp", "date", "datetime", "seconds")
+
+
+def _guess(flags: dict[str, str], flag: str, candidates: list[str], reading: Reading) -> None:
+    if flag in flags or not candidates:
+        return
+    if len(candidates) > 1:
+        raise InputError(f"Any of {quoted(candidates)} could be the {flag}. Name it with --{flag}.")
+    flags[flag] = candidates[0]
+    reading.notes.append(f"Took the column {candidates[0]!r} for --{flag}.")

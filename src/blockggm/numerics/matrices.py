@@ -1,0 +1,113 @@
+"""The checks that a covariance matrix must pass."""
+
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from blockggm.errors import InputError
+from blockggm.numerics.arrays import Floats, Mask
+from blockggm.numerics.cholesky import factorise
+
+# On the correlation scale. Lets through a matrix that was computed in single precision.
+_ROUNDING = 1e-6
+_LARGE = 64
+
+
+def checked_covariance(
+    matrix: ArrayLike, label: str = "The covariance", names: Sequence[str] | None = None
+) -> Floats:
+    """Return the matrix, symmetric to rounding, or raise if it is not positive semidefinite."""
+    covariance = checked_symmetric(matrix, label, names)
+    require_semidefinite(covariance, label, names)
+    return covariance
+
+
+def require_semidefinite(
+    covariance: Floats, label: str = "The covariance", names: Sequence[str] | None = None
+) -> None:
+    # Single precision is twice as fast, and nearly always enough to pass a sound matrix.
+    failed_at = _first_negative_pivot(covariance, np.float32) and _first_negative_pivot(
+        covariance, np.float64
+    )
+    if failed_at:
+        raise InputError(
+            f"{label} is indefinite: it has a negative eigenvalue, first seen at variable "
+            f"{_name(failed_at - 1, names)}. Compute it from complete rows without rounding, or "
+            "pass the data itself."
+        )
+
+
+def _first_negative_pivot(covariance: Floats, dtype: type) -> int:
+    """Return where Cholesky fails, counting from 1, or 0 if it does not."""
+    variances = np.abs(covariance.diagonal())
+    padded: Floats = np.empty(covariance.shape, dtype)
+    with np.errstate(over="ignore"):
+        np.multiply(covariance, 1 / (variances.max() or 1), out=padded, casting="same_kind")
+    # Cholesky is blind to each variable's unit, so a relative margin treats all alike.
+    margin = _ROUNDING * np.sqrt(len(covariance))
+    np.fill_diagonal(padded, padded.diagonal() * (1 + margin) + np.finfo(padded.dtype).tiny)
+    return factorise(padded)
+
+
+def _is_plainly_symmetric(square: Floats) -> bool:
+    from blockggm.numerics.symmetry import is_symmetric
+
+    smallest = float(np.abs(square.diagonal()).min())
+    return is_symmetric(square, max(1e-15 * smallest, sys.float_info.min))
+
+
+def checked_symmetric(matrix: ArrayLike, label: str, names: Sequence[str] | None = None) -> Floats:
+    """Return the matrix, or raise if it is not square, finite and symmetric to rounding."""
+    square = np.asarray(matrix, dtype=np.float64, order="C")
+    if square.ndim != 2 or square.shape[0] != square.shape[1] or square.size == 0:
+        raise InputError(f"{label} has shape {square.shape}. Pass a square matrix.")
+    if len(square) >= _LARGE and _is_plainly_symmetric(square):
+        return square
+    if not np.isfinite(square).all():
+        row, column = np.argwhere(~np.isfinite(square))[0]
+        raise InputError(
+            f"{label} is {square[row, column]} for variables {_name(row, names)} and "
+            f"{_name(column, names)}. Every entry must be a finite number."
+        )
+    symmetric = square + square.T
+    symmetric *= 0.5
+    scale = np.sqrt(np.abs(square.diagonal()))
+    asymmetric = np.abs(square - symmetric) > np.outer(_ROUNDING * scale, scale)
+    if asymmetric.any():
+        asymmetric &= ~np.isclose(square, symmetric, rtol=_ROUNDING, atol=0)
+    if asymmetric.any():
+        row, column = np.argwhere(asymmetric)[0]
+        raise InputError(
+            f"{label} is not symmetric: for variables {_name(row, names)} and "
+            f"{_name(column, names)} it holds both {square[row, column]:g} and "
+            f"{square[column, row]:g}. Make the two triangles equal."
+        )
+    return symmetric
+
+
+def refuse_covariance(values: Floats, label: str = "The data") -> None:
+    """Raise if a table of samples is square and symmetric, or a triangle, as only a matrix is."""
+    if values.ndim != 2 or not 2 <= len(values) == values.shape[1]:
+        return
+    diagonal = values.diagonal()
+    if not (diagonal > 0).all() or (values == diagonal[0]).all():
+        return
+    scale = np.sqrt(diagonal)
+    symmetric = (np.abs(values - values.T) <= np.outer(_ROUNDING * scale, scale)).all()
+    if symmetric or _is_triangle(~np.isnan(values)):
+        raise InputError(
+            f"{label} is square and symmetric, so it looks like a covariance or correlation "
+            "matrix, not samples. Give the number of samples behind it: Covariance(matrix, "
+            "n_samples) in Python, or --covariance N on the command line."
+        )
+
+
+def _is_triangle(filled: Mask) -> bool:
+    lower = np.tri(len(filled), dtype=bool)
+    return len(filled) > 2 and any(np.array_equal(filled, half) for half in (lower, lower.T))
+
+
+def _name(index: int, names: Sequence[str] | None) -> str:
+    return str(index) if names is None else repr(names[index])

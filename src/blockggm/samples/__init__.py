@@ -1,0 +1,1 @@
+"""From checked data to the evidence that every model, test and resample works on."""

@@ -1,0 +1,1 @@
+"""From curves to the scores of their functional principal components."""

@@ -1,0 +1,177 @@
+"""Functional principal components: one basis per variable, shared by all groups."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from blockggm.errors import InputError
+from blockggm.numerics.arrays import Floats, Ints
+from blockggm.samples.curves.bases import Basis, BasisKind
+from blockggm.samples.curves.means import MeanCurves, fit_means
+from blockggm.samples.curves.smoothing import (
+    Smoother,
+    choose_size,
+    fit_smoother,
+    given_size,
+    is_complete,
+    suits_least_squares,
+)
+
+_EXPLAINED = 0.95
+_MOST_COMPONENTS = 10
+_SAMPLES_PER_COMPONENT = 5
+
+
+@dataclass(frozen=True)
+class CurveSettings:
+    """How curves become scores: M, L and the kind of basis."""
+
+    n_components: int | Literal["auto"] = "auto"
+    n_basis: int | Literal["auto"] = "auto"
+    basis: BasisKind = "bspline"
+
+
+@dataclass(frozen=True)
+class FunctionalBasis:
+    """Each variable's leading eigenfunctions.
+
+    Attributes
+    ----------
+    smoother : Smoother
+        Its `basis` holds the L functions on which the curves were fitted.
+    components : array of shape (p, L, M)
+        The eigenfunctions' coefficients on those.
+    explained : float
+        The share of the smoothed curves' variance that they carry, averaged over variables.
+    means : list of MeanCurves
+        One per group.
+    """
+
+    smoother: Smoother
+    components: Floats
+    explained: float
+    means: list[MeanCurves]
+
+    def __call__(self, times: ArrayLike) -> Floats:
+        """Evaluate the eigenfunctions at T times, as an array of shape (p, T, M)."""
+        return self.smoother.basis(times) @ self.components
+
+    def scores(self, curves: Floats, times: Floats, groups: Ints) -> Floats:
+        """Return the (n, p, M) scores of new curves."""
+        smoother = self.smoother
+        centred = curves.copy()
+        _drop_outside(smoother.basis, centred, times)
+        _centre(centred, times, groups, self.means)
+        if smoother.priors is None and not suits_least_squares(smoother.basis, centred, times):
+            _, coefficients = fit_smoother(smoother.basis, centred, times)
+        else:
+            coefficients = smoother.coefficients(centred, times)
+        return _project(coefficients, self.components)
+
+    def reordered(self, order: Ints) -> "FunctionalBasis":
+        """Return the basis for the variables `order`."""
+        priors = None if self.smoother.priors is None else self.smoother.priors[order]
+        smoother = replace(self.smoother, noise=self.smoother.noise[order], priors=priors)
+        means = [replace(mean, values=mean.values[order]) for mean in self.means]
+        return FunctionalBasis(smoother, self.components[order], self.explained, means)
+
+
+def fit_fpca(
+    curves: Floats, times: Floats, groups: Ints, settings: CurveSettings
+) -> tuple[FunctionalBasis, Floats]:
+    """Return the basis and the (n, p, M) scores, which are NaN for a curve with no points.
+
+    `curves` is often the largest array of a job, so it is centred in place.
+    """
+    domain = _common_domain(curves, times, groups, settings.basis)
+    _drop_outside(domain, curves, times)
+    members = [groups == group for group in range(groups.max() + 1)]
+    means = [fit_means(curves[rows], _rows_of(times, rows), domain) for rows in members]
+    _centre(curves, times, groups, means)
+    if settings.n_basis == "auto":
+        least = 2 if settings.n_components == "auto" else settings.n_components
+        basis = choose_size(domain, curves, times, least)
+    else:
+        basis = given_size(domain, settings.n_basis, curves.shape[2])
+    smoother, coefficients = fit_smoother(basis, curves, times)
+
+    # Every sample counts equally. Favouring a small group would fit its noise, and fake a change.
+    variances, directions = _principal_axes(np.nan_to_num(coefficients) / np.sqrt(len(curves)))
+    if smoother.priors is None:
+        design = basis(times[0, 0])
+        leaked = np.trace(np.linalg.inv(design.T @ design)) / basis.size
+        variances = (variances - leaked * smoother.noise[:, None]).clip(1e-12 * variances[:, :1])
+    explained = (variances.cumsum(axis=1) / variances.sum(axis=1, keepdims=True)).mean(axis=0)
+    count = _count_components(settings, explained, int(np.bincount(groups).min()))
+    fitted = FunctionalBasis(smoother, directions[..., :count], float(explained[count - 1]), means)
+    return fitted, _project(coefficients, fitted.components)
+
+
+def _common_domain(curves: Floats, times: Floats, groups: Ints, kind: BasisKind) -> Basis:
+    """Span the times that every group covers: elsewhere a difference would be one of sampling."""
+    if is_complete(curves, times):
+        start, stop = times.min(), times.max()
+    else:
+        seen = np.where(np.isnan(curves), np.nan, times)
+        spans = [seen[groups == group] for group in range(groups.max() + 1)]
+        starts, stops = [np.nanmin(span) for span in spans], [np.nanmax(span) for span in spans]
+        # Groups that merely sample the same interval at other points lose nothing.
+        slack = 0.05 * (max(stops) - min(starts))
+        start = min(starts) if np.ptp(starts) <= slack else max(starts)
+        stop = max(stops) if np.ptp(stops) <= slack else min(stops)
+    if not start < stop:
+        raise InputError(
+            "The curves have no stretch of time in common. Measure time from the start of each "
+            "recording, and give each curve at least two different times."
+        )
+    return Basis(kind, 2, float(start), float(stop))
+
+
+def _drop_outside(domain: Basis, curves: Floats, times: Floats) -> None:
+    outside = (times < domain.start) | (times > domain.stop)
+    if outside.any():
+        np.copyto(curves, np.nan, where=outside)
+
+
+def _rows_of(times: Floats, rows: ArrayLike) -> Floats:
+    return times if len(times) == 1 else times[np.asarray(rows)]
+
+
+def _centre(curves: Floats, times: Floats, groups: Ints, means: list[MeanCurves]) -> None:
+    for group, mean in enumerate(means):
+        rows = np.flatnonzero(groups == group)
+        levels = mean.at(_rows_of(times, rows))
+        for index, row in enumerate(rows):
+            curves[row] -= levels[min(index, len(levels) - 1)]
+
+
+def _principal_axes(coefficients: Floats) -> tuple[Floats, Floats]:
+    """Return each variable's variances, falling, and their (p, L, ·) directions."""
+    stacked = np.ascontiguousarray(coefficients.transpose(1, 0, 2))
+    if stacked.shape[1] < stacked.shape[2] / 2:
+        _, deviations, axes = np.linalg.svd(stacked, full_matrices=False)
+        variances, directions = deviations**2, axes.mT
+    else:
+        variances, directions = (each[..., ::-1] for each in np.linalg.eigh(stacked.mT @ stacked))
+    # Fix each eigenfunction's sign, which is otherwise at the mercy of rounding.
+    leading = np.take_along_axis(directions, np.abs(directions).argmax(axis=1)[:, None], axis=1)
+    return variances, directions * np.sign(leading)
+
+
+def _count_components(settings: CurveSettings, explained: Floats, smallest_group: int) -> int:
+    if settings.n_components == "auto":
+        affordable = min(_MOST_COMPONENTS, max(1, smallest_group // _SAMPLES_PER_COMPONENT))
+        return min(int(np.argmax(explained >= _EXPLAINED)) + 1, affordable)
+    most = min(len(explained), smallest_group - 1)
+    if settings.n_components > most:
+        raise InputError(
+            f"n_components is {settings.n_components}, but it must be below the smallest group's "
+            f"{smallest_group} samples and at most n_basis. Use at most {most}."
+        )
+    return settings.n_components
+
+
+def _project(coefficients: Floats, components: Floats) -> Floats:
+    return np.ascontiguousarray((coefficients.transpose(1, 0, 2) @ components).transpose(1, 0, 2))

@@ -1,0 +1,56 @@
+"""Missing values, by the EM algorithm for a Gaussian with a shrunk covariance.
+
+The model is fitted without the group labels, so it cannot put a difference between groups.
+"""
+
+import numpy as np
+from scipy import linalg
+
+from blockggm.numerics.arrays import Floats, Ints
+from blockggm.numerics.memory import require_memory
+from blockggm.progress import track
+from blockggm.samples.gaps import condition
+
+_MOST_STEPS = 15
+_SETTLED = 5e-3
+
+
+def expect_missing(centred: Floats, groups: Ints) -> tuple[Floats, Floats]:
+    """Replace each NaN by its expectation. Also return each group's mean covariance about those."""
+    missing, (n, size) = np.isnan(centred), centred.shape
+    require_memory(
+        8.0 * (3 * int(groups.max()) + 7) * size**2,
+        f"Estimating the missing values of {size:,} columns",
+        "Keep fewer variables, or only complete ones",
+    )
+    values = np.where(missing, 0, centred)
+    scale = np.sqrt((values**2).sum(axis=0) / np.maximum(n - missing.sum(axis=0), 1))
+    scale[scale == 0] = 1
+    values /= scale
+    hidden = np.diag(missing.sum(axis=0).astype(float))[None]
+    for _ in track(range(_MOST_STEPS), "Estimating missing values"):
+        precision = _shrunk_precision(values, hidden.sum(axis=0) / n)
+        steps, hidden = condition(values @ precision, missing, precision, groups)
+        values += steps
+        if np.vdot(steps, steps) < _SETTLED**2 * missing.sum():
+            break
+    hidden = (hidden + hidden.mT) * np.outer(scale, scale / 2)
+    return values * scale, hidden / np.maximum(np.bincount(groups), 1)[:, None, None]
+
+
+def _shrunk_precision(values: Floats, hidden: Floats) -> Floats:
+    """Shrink the covariances by the share of them that is sampling noise, and invert."""
+    n, size = values.shape
+    covariance = values.T @ values / n
+    variances = covariance.diagonal().copy()
+    signal = np.vdot(covariance, covariance) - variances @ variances
+    squares = values**2
+    noise = (np.mean(squares.sum(axis=1) ** 2 - (squares**2).sum(axis=1)) - signal) / (n - 1)
+    # The second term guards the regressions, which overfit well before the covariance is noisy.
+    shrinkage = min(
+        max(noise / signal if signal > 0 else 1, 0.1 * size / (n + size) ** 1.5, 1e-6), 1
+    )
+    covariance += hidden
+    covariance *= 1 - shrinkage
+    np.fill_diagonal(covariance, np.maximum(variances + hidden.diagonal(), 1e-6))
+    return linalg.inv(covariance, overwrite_a=True, check_finite=False)
