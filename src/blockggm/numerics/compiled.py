@@ -1,7 +1,10 @@
 """How kernels are compiled, and the loops that several of them share."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -23,7 +26,19 @@ ZERO = cast(int, np.int64(0))
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and run without the interpreter lock."""
-    return cast(Function, njit(cache=True, nogil=True, **_OPTIONS)(function))
+    dispatcher = njit(nogil=True, **_OPTIONS)(function)
+    # With no folder to write to, Numba raises. Each process then compiles for itself.
+    with suppress(RuntimeError):
+        dispatcher.enable_caching()
+        # Numba watches only the kernel's own file, so an upgrade of a callee would go unnoticed.
+        dispatcher._cache._cache_file._source_stamp = _source_digest()
+    return cast(Function, dispatcher)
+
+
+@cache
+def _source_digest() -> bytes:
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return sha256(b"\0".join(file.read_bytes() for file in files)).digest()
 
 
 def allocating_kernel(function: Function) -> Function:
