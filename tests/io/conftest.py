@@ -18,5 +18,5 @@ def write(tmp_path):
 
 @pytest.fixture
 def read(write):
-    """Read text or bytes as a CSV file, with these flags."""
-    return lambda content, **flags: read_dataset([write(content)], Layout(**flags))
+    """Read text or bytes as a CSV file, with these fields."""
+    return lambda content, **fields: read_dataset([write(content)], Layout(**fields))

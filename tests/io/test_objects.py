@@ -101,7 +101,7 @@ def test_a_covariance_is_caught_and_square_data_is_not(size, seed, unit):
 
 def test_a_triangle_is_caught_but_missing_values_are_not():
     assert as_data([[1, np.nan], [2, 3]]).values.shape == (2, 2)
-    with pytest.raises(InputError, match="--covariance N"):
+    with pytest.raises(InputError, match=r"Covariance\(matrix, n_samples\)"):
         as_data(np.where(np.tri(3), np.eye(3) + 1, np.nan))
 
 

@@ -21,7 +21,7 @@ SAVERS = {
 
 
 @pytest.mark.parametrize("name", SAVERS)
-def test_an_archive_needs_no_flags(tmp_path, name):
+def test_an_archive_needs_no_layout(tmp_path, name):
     SAVERS[name](tmp_path / name)
     dataset = read_dataset([tmp_path / name])
     assert_array_equal(dataset.data.values, X)
@@ -45,7 +45,7 @@ def test_groups_may_have_different_grids(tmp_path):
 
 def test_a_covariance_must_be_declared(tmp_path):
     np.save(path := tmp_path / "a.npy", np.eye(3) + 1)
-    with pytest.raises(InputError, match="--covariance N"):
+    with pytest.raises(InputError, match="`covariance=N`"):
         read_dataset([path])
     data = read_dataset([path], Layout(covariance=9, drop=("x1",))).data
     assert (data.names, data.matrix.tolist()) == (["x0", "x2"], [[2, 1], [1, 2]])

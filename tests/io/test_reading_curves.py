@@ -15,7 +15,7 @@ from blockggm.data import Layout, read_dataset
 from blockggm.errors import InputError
 from blockggm.io.grids import rows_by_curve
 
-FLAGS = {"sample": "trial", "time": "time", "variable": "channel", "value": "uv"}
+ROLES = {"sample": "trial", "time": "time", "variable": "channel", "value": "uv"}
 VALUES = np.arange(24).reshape(3, 2, 4) / 4
 TIMES = [0, 1, 2.5, 14]
 INDEX = pd.MultiIndex.from_product(
@@ -36,7 +36,7 @@ def assert_are_the_curves(dataset):
 
 def test_shuffled_long_and_wide_tables_agree(read):
     long, wide = (frame.sample(frac=1, random_state=0).to_csv() for frame in (LONG, WIDE))
-    assert_are_the_curves(read(long, group="group", **FLAGS))
+    assert_are_the_curves(read(long, group="group", **ROLES))
     assert_are_the_curves(read(wide, group="group", time="time"))
 
 
@@ -113,7 +113,7 @@ def changed(row, column, text):
 )
 def test_a_fault_in_a_long_table_is_reported_with_its_place(read, content, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        read(content, group="group", **FLAGS)
+        read(content, group="group", **ROLES)
 
 
 def test_a_doubtful_date_is_refused(read):
@@ -122,12 +122,12 @@ def test_a_doubtful_date_is_refused(read):
 
 
 def test_curves_are_not_taken_for_a_table(read):
-    with pytest.raises(InputError, match="For curves, give --sample and --time"):
+    with pytest.raises(InputError, match="For curves, give `sample` and `time`"):
         read(LONG.to_csv())
 
 
 def test_a_variable_can_be_dropped_from_a_long_table(read):
-    data = read(changed(2, "uv", "noisy"), drop=("Cz",), **FLAGS).data
+    data = read(changed(2, "uv", "noisy"), drop=("Cz",), **ROLES).data
     assert_array_equal(data.values, VALUES[:, 1:])
 
 
@@ -136,7 +136,7 @@ def test_uneven_times_are_not_spread_over_one_grid(read, varies, shape):
     index = pd.MultiIndex.from_product([range(9), range(4), range(5)], names=INDEX.names)
     times = np.broadcast_to(np.random.default_rng(0).random(varies), (9, 4, 5)).ravel()
     frame = index.to_frame(index=False).assign(time=times, uv=1.0)
-    data = read(frame.to_csv(), **FLAGS).data
+    data = read(frame.to_csv(), **ROLES).data
     assert (data.values.shape, data.times.shape) == ((9, 4, 5), shape)
 
 
@@ -158,7 +158,7 @@ def test_every_observation_lands_at_its_sample_variable_and_time(observed, europ
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "a.csv")
         frame.to_csv(path, index=False, **({"sep": ";", "decimal": ","} if european else {}))
-        dataset = read_dataset([path], Layout(**FLAGS))
+        dataset = read_dataset([path], Layout(**ROLES))
     values, times = dataset.data.values, dataset.data.times
     times = np.broadcast_to(times[:, None] if times.ndim == 2 else times, values.shape)
     assert observed == {

@@ -86,7 +86,7 @@ def test_a_workbook_of_several_sheets_needs_one_chosen(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "a.xlsx") as book:
         FRAME.iloc[:2].to_excel(book, sheet_name="Pilot")
         FRAME.to_excel(book, sheet_name="Main")
-    with pytest.raises(InputError, match=r"'Pilot', 'Main'.*--sheet"):
+    with pytest.raises(InputError, match=r"'Pilot', 'Main'.*`sheet`"):
         read_dataset([path])
     assert_is_the_table(read_dataset([path], Layout(group="group", sheet="main")))
 
@@ -114,10 +114,10 @@ def test_another_encoding_can_be_named(read):
         ("a,b\n" + "1.5,2\n" * 300 + "1,5,2\n", "line 302"),
         (CLEAN.replace(",b,", ",,"), "row 2, column '' holds '-2.25', but has no name"),
         (CLEAN + "Total,,1242.125,0.75,7.5\n", "row 5, column 'sample' holds 'Total'"),
-        ("a\tb\n1,234\t5\n2,500\t7\n", "--decimal"),
-        ("a;b\n1.234;5\n987;7\n", "--decimal"),
+        ("a\tb\n1,234\t5\n2,500\t7\n", "`decimal`"),
+        ("a;b\n1.234;5\n987;7\n", "`decimal`"),
         ("a;b\n1,5;1.234\n2,25;7\n", "row 2, column 'b' holds '1.234', whose decimal mark"),
-        ("7157,672,1956\n3,5,8\n4,1,9\n", "--header 1"),
+        ("7157,672,1956\n3,5,8\n4,1,9\n", "`header=1`"),
         ("", "is empty"),
         (HEADER, "no rows of data"),
         (b"PK\x03\x04\x00\x00", "not plain text"),
@@ -136,13 +136,13 @@ def test_long_files_keep_late_and_long_ids_whole(read):
 
 
 @pytest.mark.parametrize(("decimal", "expected"), [(",", [1.234, 2.5]), (".", [1234, 2500])])
-def test_the_decimal_flag_settles_a_doubt(read, decimal, expected):
+def test_the_decimal_field_settles_a_doubt(read, decimal, expected):
     dataset = read("a\tb\n1,234\t5\n2,500\t7\n", decimal=decimal)
     assert dataset.data.values[:, 0].tolist() == expected
 
 
 @pytest.mark.parametrize(
-    ("first_row", "flags", "names", "n_samples"),
+    ("first_row", "fields", "names", "n_samples"),
     [
         ("0.5,0.25,3", {}, ["x0", "x1", "x2"], 3),
         ("0,1,2", {}, ["0", "1", "2"], 2),
@@ -151,8 +151,8 @@ def test_the_decimal_flag_settles_a_doubt(read, decimal, expected):
         ("7157,672,1956", {"header": 0}, ["x0", "x1", "x2"], 3),
     ],
 )
-def test_a_first_row_is_a_header_or_data(read, first_row, flags, names, n_samples):
-    data = read(first_row + "\n1.5,2,4\n2,7,1\n", **flags).data
+def test_a_first_row_is_a_header_or_data(read, first_row, fields, names, n_samples):
+    data = read(first_row + "\n1.5,2,4\n2,7,1\n", **fields).data
     assert (data.names, len(data.values)) == (names, n_samples)
 
 

@@ -45,7 +45,7 @@ def test_a_text_column_is_left_out_with_advice(read):
     dataset = read(FRAME.assign(status=["ill", "well"] * 6).to_csv(index=False))
     assert dataset.labels is None
     assert dataset.notes == [
-        "Left out the column(s) of text: 'status'. To compare groups, name one with --group."
+        "Left out the column(s) of text: 'status'. To compare groups, name one with `group`."
     ]
 
 
@@ -79,26 +79,26 @@ def test_spellings_of_a_label_are_merged(read, typed, meant):
 
 
 @pytest.mark.parametrize(
-    ("flags", "names"),
+    ("fields", "names"),
     [
         ({"columns": ("c", "A")}, ["a", "c"]),
         ({"columns": ("a:b",)}, ["a", "b"]),
         ({"drop": ("b", "remark")}, ["a", "c"]),
     ],
 )
-def test_columns_are_selected_before_they_are_checked(read, flags, names):
-    data = read(FRAME.assign(remark=["1", "redo"] * 6).to_csv(), **flags).data
+def test_columns_are_selected_before_they_are_checked(read, fields, names):
+    data = read(FRAME.assign(remark=["1", "redo"] * 6).to_csv(), **fields).data
     assert data.names == names
     assert_array_equal(data.values, FRAME[names])
 
 
 @pytest.mark.parametrize(
-    ("content", "flags", "message"),
+    ("content", "fields", "message"),
     [
         (SMALL, {"group": "idd"}, "Did you mean 'id'?"),
-        (SMALL, {"drop": ("z",)}, "--drop names 'z'"),
-        (SMALL, {"columns": ("z",)}, "--columns names 'z'"),
-        (SMALL, {"value": "a"}, "both --variable and --value"),
+        (SMALL, {"drop": ("z",)}, "`drop` names 'z'"),
+        (SMALL, {"columns": ("z",)}, "`columns` names 'z'"),
+        (SMALL, {"value": "a"}, "both `variable` and `value`"),
         (SMALL, {"group": "a", "time": "a"}, "name one column"),
         (SMALL.replace("s3", "s1"), {"sample": "id"}, "rows 2 and 4 both have sample 's1'"),
         ("g,a,b\nx,1,2\n,3,4\n", {"group": "g"}, "row 3, column 'g' is empty"),
@@ -106,12 +106,12 @@ def test_columns_are_selected_before_they_are_checked(read, flags, names):
         ("gene,s1,s2\na,1,2\na,3,4\n", {"transpose": True}, "more than one variable is named 'a'"),
         (SMALL, {"covariance": 30}, "not a square matrix"),
         (",a,b\na,1,0\nz,0,1\n", {"covariance": 30}, "no row of that name"),
-        (",b,a\nb,1,0.5\na,0.5,1\n", {}, "--covariance N"),
+        (",b,a\nb,1,0.5\na,0.5,1\n", {}, "`covariance=N`"),
     ],
 )
-def test_flags_that_do_not_fit_are_explained(read, content, flags, message):
+def test_fields_that_do_not_fit_are_explained(read, content, fields, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        read(content, **flags)
+        read(content, **fields)
 
 
 def test_paired_samples_share_a_subject(read):
@@ -160,7 +160,7 @@ def test_labels_are_joined_by_id(read, write):
     [
         ("id,g\ns1,x\ns2,y\n", "no label for the sample(s) 's3'"),
         ("id,g\ns1,x\ns2,y\ns3,y\ns1,y\n", "row 5, column 'g' holds 'y'"),
-        ("id,g,sex\ns1,x,f\ns2,y,f\ns3,y,m\n", "--group"),
+        ("id,g,sex\ns1,x,f\ns2,y,f\ns3,y,m\n", "`group`"),
     ],
 )
 def test_labels_that_do_not_fit_are_explained(read, write, labels, message):

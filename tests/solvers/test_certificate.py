@@ -4,12 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracles import glasso_objective, off_diagonal, random_covariance
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
 from blockggm.solvers import graphical_lasso
 from blockggm.solvers.glasso.ascent import Mode
 from blockggm.solvers.glasso.certificate import is_clearly_positive
 from blockggm.solvers.glasso.part import Part
 from blockggm.solvers.glasso.scalar import ScalarAscent
+from blockggm.solvers.solution import Solution
 
 
 @given(st.integers(0, 10**6), st.integers(3, 150), st.integers(2, 90), st.floats(0.02, 0.6))
@@ -59,3 +61,11 @@ def test_only_a_positive_definite_matrix_is_clearly_positive(seed, smallest):
     values = np.concatenate([np.r_[diagonal[j], links[j, row[1:]]] for j, row in enumerate(rows)])
     theta = starts, np.concatenate(rows).astype(np.uint32), values
     assert is_clearly_positive(theta, most_steps=5000) == (smallest > 0)
+
+
+def test_a_warning_advises_only_the_limits_that_the_caller_has():
+    short = Solution(None, False, 3, 0.1, 0.0)
+    with pytest.warns(ConvergenceWarning, match=r"Raise the penalty\.$"):
+        short.warn_if_short("GRAB")
+    with pytest.warns(ConvergenceWarning, match="Raise the penalty or `max_iter`"):
+        short.warn_if_short("The solver", "max_iter")

@@ -141,3 +141,11 @@ RUNNING = _panel(
     Flag("--jobs", "N", int, "Resamples to run at once; -1 for one per core.", "n_jobs"),
 )
 CLUSTER = _panel("Running", Flag("--scheduler", "ADDRESS", str, "Resample on this Dask cluster."))
+
+BY_KEY = {
+    flag.key: flag
+    for panel in (
+        READING, OUTPUT, MODEL, ONE_NETWORK, BLOCKS, CHANGES, JOINT, CURVES, RUNNING, CLUSTER,
+    )
+    for flag in panel
+}  # fmt: skip

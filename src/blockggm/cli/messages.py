@@ -1,5 +1,6 @@
 """Warnings and errors as plain sentences on standard error."""
 
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -8,8 +9,35 @@ from typing import NoReturn
 
 import typer
 
+from blockggm.cli.flags import BY_KEY
 from blockggm.errors import BlockGGMError
 from blockggm.report.text import printable
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*["]"""
+# A user's name, which is matched only to be skipped, or a parameter with or without a value.
+_MENTION = re.compile(
+    rf"(?<!\w)(?:{_QUOTED})|`(?P<key>\w+)(?:=(?P<value>(?:{_QUOTED}|[^`'\"])+))?`"
+)
+
+
+def with_flags(text: str) -> str:
+    """Rewrite the parameters that the library names in backticks as flags.
+
+    >>> with_flags("Give `header=0`, `transpose=True` or `n_edges`.")
+    'Give --header 0, --transpose or --edges.'
+    """
+    return _MENTION.sub(_as_flag, text)
+
+
+def _as_flag(mention: re.Match[str]) -> str:
+    flag, value = BY_KEY.get(mention["key"]), mention["value"]
+    if flag is None:
+        return mention[0]
+    if value is None:
+        return flag.name
+    if flag.kind is bool:
+        return flag.name if value == str(not flag.name.startswith("--no-")) else mention[0]
+    return f"{flag.name} {value.strip('[]')}"
 
 
 @contextmanager
@@ -36,4 +64,4 @@ def _fail(message: object) -> NoReturn:
 
 
 def _say(kind: str, message: object) -> None:
-    print(f"{kind}: {printable(str(message))}", file=sys.stderr)
+    print(f"{kind}: {printable(with_flags(str(message)))}", file=sys.stderr)

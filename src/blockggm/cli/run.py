@@ -1,15 +1,14 @@
 """One analysis: read, fit, print and save."""
 
-import re
 import warnings
 from dataclasses import replace
 
 from blockggm.cli.choosing import check_flags, estimator_for, layout_of
 from blockggm.cli.cluster import on_cluster
 from blockggm.cli.interrupts import working
+from blockggm.cli.messages import with_flags
 from blockggm.cli.request import Request
 from blockggm.cli.summary import print_summary, say
-from blockggm.errors import BlockGGMError
 from blockggm.io import Dataset, read_dataset
 from blockggm.report.folder import check_folder, replace_files
 from blockggm.report.positions import Positions, coordinates
@@ -50,24 +49,16 @@ def _analyse(request: Request, dataset: Dataset) -> Result:
     labels = dataset.labels if request.command.compares_groups else None
     if labels is None and dataset.labels is not None and len(set(dataset.labels)) > 1:
         notes.append("The file's group labels were not used: its samples were pooled.")
-    try:
-        with (
-            on_cluster(request.given.get("scheduler")),
-            warnings.catch_warnings(record=True) as caught,
-        ):
-            model.fit(dataset.data, labels, groups=dataset.subjects)
-    except BlockGGMError as error:
-        raise type(error)(_with_flags(str(error), request)) from error
-    cautions = list(dict.fromkeys(str(each.message) for each in caught))
+    with on_cluster(request.given.get("scheduler")), warnings.catch_warnings(record=True) as caught:
+        model.fit(dataset.data, labels, groups=dataset.subjects)
+    cautions = list(dict.fromkeys(with_flags(str(each.message)) for each in caught))
     for caution in cautions:
         warnings.warn(caution, stacklevel=1)
     result = as_result(model)
-    notes += result.notes
-    return replace(result, notes=notes, warnings=cautions, command=request.command_line)
-
-
-def _with_flags(message: str, request: Request) -> str:
-    """Call parameters by their flags, where they cannot be plain words or quoted names."""
-    names = request.flag_names
-    pattern = r"^\w+(?= is )|(?<![\w'])n_\w+"
-    return re.sub(pattern, lambda match: names.get(match[0], match[0]), message)
+    return replace(
+        result,
+        explanation=with_flags(result.explanation),
+        notes=[with_flags(note) for note in [*notes, *result.notes]],
+        warnings=cautions,
+        command=request.command_line,
+    )

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from blockggm.errors import InputError, quoted
-from blockggm.numerics.arrays import Floats
-from blockggm.numerics.matrices import checked_covariance
+from blockggm.numerics.arrays import Floats, Mask
+from blockggm.numerics.matrices import ROUNDING, checked_covariance
 
 
 class Table:
@@ -86,8 +86,8 @@ class Covariance:
         self.matrix = checked_covariance(values, names=self.names)
         if not isinstance(n_samples, int | np.integer) or n_samples < 2:
             raise InputError(
-                f"n_samples is {n_samples!r}. Give the number of samples that the covariance was "
-                "computed from, a whole number of at least 2."
+                f"The covariance's sample size is {n_samples!r}. Give the number of samples that "
+                "it was computed from, a whole number of at least 2."
             )
         self.n_samples = int(n_samples)
 
@@ -107,6 +107,28 @@ def as_floats(values: Any) -> Floats:
     if floats.dtype.kind == "c":
         raise InputError("Complex data not supported. Pass the real part or the amplitude.")
     return np.where(values.mask, np.nan, floats) if np.ma.isMaskedArray(values) else floats
+
+
+def refuse_covariance(values: Floats, file: str | None = None) -> None:
+    """Raise if a table of samples is square and symmetric, or a triangle, as only a matrix is."""
+    if values.ndim != 2 or not 2 <= len(values) == values.shape[1]:
+        return
+    diagonal = values.diagonal()
+    if not (diagonal > 0).all() or (values == diagonal[0]).all():
+        return
+    scale = np.sqrt(diagonal)
+    symmetric = (np.abs(values - values.T) <= np.outer(ROUNDING * scale, scale)).all()
+    if symmetric or _is_triangle(~np.isnan(values)):
+        remedy = "`covariance=N`" if file else "Covariance(matrix, n_samples)"
+        raise InputError(
+            f"{file or 'The data'} is square and symmetric, so it looks like a covariance or "
+            f"correlation matrix, not samples. Give the number of samples behind it, with {remedy}."
+        )
+
+
+def _is_triangle(filled: Mask) -> bool:
+    lower = np.tri(len(filled), dtype=bool)
+    return len(filled) > 2 and any(np.array_equal(filled, half) for half in (lower, lower.T))
 
 
 def _checked_values(values: ArrayLike, axes: tuple[str, ...]) -> Floats:

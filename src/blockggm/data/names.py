@@ -3,13 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-
-from blockggm.errors import InputError, quoted
 
 Texts: TypeAlias = NDArray[np.str_]
 
@@ -75,13 +72,6 @@ def selection(wanted: str, names: Sequence[str]) -> list[int]:
         return found
     first, last = (matches(end, names) for end in wanted.split(":", 1))
     return list(range(min(first + last), max(first + last) + 1)) if first and last else []
-
-
-def not_found(flag: str, wanted: str, names: Sequence[str], source: str) -> InputError:
-    """Return the error for a flag that names something the file lacks."""
-    close = get_close_matches(wanted, names, n=1)
-    remedy = f"Did you mean {close[0]!r}?" if close else f"Choose from {quoted(names, most=12)}."
-    return InputError(f"--{flag} names {wanted!r}, which is not in {source}. {remedy}")
 
 
 def usual_spellings(counts: Mapping[str, int], notes: list[str]) -> dict[str, str]:

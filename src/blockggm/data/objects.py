@@ -9,11 +9,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from blockggm.data.containers import Covariance, Curves, Table, as_floats
+from blockggm.data.containers import Covariance, Curves, Table, as_floats, refuse_covariance
 from blockggm.data.names import names_ids
 from blockggm.errors import InputError, quoted
 from blockggm.numerics.arrays import Floats
-from blockggm.numerics.matrices import refuse_covariance
 
 Data: TypeAlias = Table | Curves | Covariance
 

@@ -32,7 +32,7 @@ def refuse_vast_padding(shape: tuple[int, ...], used: int) -> None:
         raise InputError(
             f"These {used:,} values would be padded to {size:,} ({8 * size / 1e9:.1f} GB), because "
             "a few curves are far longer than the rest or most samples lack most variables. "
-            "Check --sample and --variable, or shorten the longest curves."
+            "Check `sample` and `variable`, or shorten the longest curves."
         )
 
 

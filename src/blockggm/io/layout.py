@@ -1,9 +1,11 @@
-"""What the user says about a file: one field for each command-line flag of the same name."""
+"""What the user says about a file, and the error for a name that the file lacks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
-from blockggm.errors import InputError
+from blockggm.errors import InputError, quoted
 
 
 @dataclass(frozen=True)
@@ -52,19 +54,26 @@ class Layout:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal is {self.decimal!r}. Give '.' or ','.")
+            raise InputError(f"`decimal` is {self.decimal!r}. Give '.' or ','.")
         if self.header is not None and self.header < 0:
-            raise InputError(f"--header is {self.header}. Give a row number, or 0 for no header.")
+            raise InputError(f"`header` is {self.header}. Give a row number, or 0 for no header.")
         if not self.transpose and (self.variable is None) != (self.value is None):
-            raise InputError("A long table needs both --variable and --value. Give the other too.")
+            raise InputError("A long table needs both `variable` and `value`. Give the other too.")
         if self.covariance is not None and (self.roles or self.labels):
             raise InputError(
-                f"A covariance matrix has no samples, so --{next(iter(self.roles), 'labels')} does "
-                "not apply. Leave it out, or leave out --covariance."
+                f"A covariance matrix has no samples, so `{next(iter(self.roles), 'labels')}` "
+                "does not apply. Leave it out, or leave out `covariance`."
             )
 
     @property
     def roles(self) -> dict[str, str]:
-        """The column that each flag names, for the flags that were given."""
-        flags = ("sample", "subject", "group", "time", "variable", "value")
-        return {flag: name for flag in flags if (name := getattr(self, flag)) is not None}
+        """The column of each role that was given."""
+        roles = ("sample", "subject", "group", "time", "variable", "value")
+        return {role: name for role in roles if (name := getattr(self, role)) is not None}
+
+
+def not_found(field: str, wanted: str, names: Sequence[str], source: str) -> InputError:
+    """Return the error for a field of the layout that names something the file lacks."""
+    close = get_close_matches(wanted, names, n=1)
+    remedy = f"Did you mean {close[0]!r}?" if close else f"Choose from {quoted(names, most=12)}."
+    return InputError(f"`{field}` names {wanted!r}, which is not in {source}. {remedy}")

@@ -73,7 +73,7 @@ def _places(part: Part, within: Part) -> list[int]:
     if extra := [name for name, place in zip(part.names, places, strict=True) if place is None]:
         raise InputError(
             f"{part.source} has values for {quoted(extra)} but {within.source} has none. "
-            "Give both the same variables, or choose shared ones with --columns or --drop."
+            "Give both the same variables, or choose shared ones with `columns` or `drop`."
         )
     return [place for place in places if place is not None]
 

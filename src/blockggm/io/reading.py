@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from blockggm.data.containers import Covariance, Curves, Table
+from blockggm.data.containers import Covariance, Curves, Table, refuse_covariance
 from blockggm.errors import InputError
 from blockggm.io import formats
 from blockggm.io.dataset import Dataset
@@ -15,12 +15,11 @@ from blockggm.io.grids import elapsed, simplest_grid
 from blockggm.io.layout import Layout
 from blockggm.io.parts import Part, stacked
 from blockggm.io.state import Reading
-from blockggm.numerics.matrices import refuse_covariance
 
-_NO_FLAGS = Layout()
+_DEFAULT_LAYOUT = Layout()
 
 
-def read_dataset(paths: Sequence[Path], layout: Layout = _NO_FLAGS) -> Dataset:
+def read_dataset(paths: Sequence[Path], layout: Layout = _DEFAULT_LAYOUT) -> Dataset:
     """Read a file, or a folder with one file for each sample.
 
     Parameters
@@ -55,10 +54,10 @@ def _check_paths(paths: list[Path], layout: Layout) -> None:
             raise InputError(f"{path} does not exist. Check the path.")
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("The same file is given twice. Give one file for each group.")
-    for flag in ("group", "labels", "covariance"):
-        if len(paths) > 1 and getattr(layout, flag) is not None:
+    for field in ("group", "labels", "covariance"):
+        if len(paths) > 1 and getattr(layout, field) is not None:
             raise InputError(
-                f"With several files, each holds the samples of one group, so --{flag} does not "
+                f"With several files, each holds the samples of one group, so `{field}` does not "
                 "apply. Leave it out, or give one file."
             )
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from blockggm.errors import InputError
-from blockggm.numerics.arrays import Floats, Mask
+from blockggm.numerics.arrays import Floats
 from blockggm.numerics.cholesky import factorise
 
 # On the correlation scale. Lets through a matrix that was computed in single precision.
-_ROUNDING = 1e-6
+ROUNDING = 1e-6
 _LARGE = 64
 
 
@@ -46,7 +46,7 @@ def _first_negative_pivot(covariance: Floats, dtype: type) -> int:
     with np.errstate(over="ignore"):
         np.multiply(covariance, 1 / (variances.max() or 1), out=padded, casting="same_kind")
     # Cholesky is blind to each variable's unit, so a relative margin treats all alike.
-    margin = _ROUNDING * np.sqrt(len(covariance))
+    margin = ROUNDING * np.sqrt(len(covariance))
     np.fill_diagonal(padded, padded.diagonal() * (1 + margin) + np.finfo(padded.dtype).tiny)
     return factorise(padded)
 
@@ -74,9 +74,9 @@ def checked_symmetric(matrix: ArrayLike, label: str, names: Sequence[str] | None
     symmetric = square + square.T
     symmetric *= 0.5
     scale = np.sqrt(np.abs(square.diagonal()))
-    asymmetric = np.abs(square - symmetric) > np.outer(_ROUNDING * scale, scale)
+    asymmetric = np.abs(square - symmetric) > np.outer(ROUNDING * scale, scale)
     if asymmetric.any():
-        asymmetric &= ~np.isclose(square, symmetric, rtol=_ROUNDING, atol=0)
+        asymmetric &= ~np.isclose(square, symmetric, rtol=ROUNDING, atol=0)
     if asymmetric.any():
         row, column = np.argwhere(asymmetric)[0]
         raise InputError(
@@ -85,28 +85,6 @@ def checked_symmetric(matrix: ArrayLike, label: str, names: Sequence[str] | None
             f"{square[column, row]:g}. Make the two triangles equal."
         )
     return symmetric
-
-
-def refuse_covariance(values: Floats, label: str = "The data") -> None:
-    """Raise if a table of samples is square and symmetric, or a triangle, as only a matrix is."""
-    if values.ndim != 2 or not 2 <= len(values) == values.shape[1]:
-        return
-    diagonal = values.diagonal()
-    if not (diagonal > 0).all() or (values == diagonal[0]).all():
-        return
-    scale = np.sqrt(diagonal)
-    symmetric = (np.abs(values - values.T) <= np.outer(_ROUNDING * scale, scale)).all()
-    if symmetric or _is_triangle(~np.isnan(values)):
-        raise InputError(
-            f"{label} is square and symmetric, so it looks like a covariance or correlation "
-            "matrix, not samples. Give the number of samples behind it: Covariance(matrix, "
-            "n_samples) in Python, or --covariance N on the command line."
-        )
-
-
-def _is_triangle(filled: Mask) -> bool:
-    lower = np.tri(len(filled), dtype=bool)
-    return len(filled) > 2 and any(np.array_equal(filled, half) for half in (lower, lower.T))
 
 
 def _name(index: int, names: Sequence[str] | None) -> str:

@@ -17,7 +17,7 @@ def count_variables(size: int, block_size: int) -> int:
     """Return p for a pM × pM matrix."""
     if not isinstance(block_size, Integral) or block_size < 1 or size % block_size:
         raise InputError(
-            f"block_size is {block_size!r}. Use a whole number that divides the covariance's "
+            f"`block_size` is {block_size!r}. Use a whole number that divides the covariance's "
             f"size, {size}."
         )
     return size // block_size
@@ -25,9 +25,9 @@ def count_variables(size: int, block_size: int) -> int:
 
 def check_stopping(tol: float, max_iter: int) -> None:
     if not isinstance(tol, Real) or not 0 < tol < np.inf:
-        raise InputError(f"tol is {tol!r}. Use a small positive number, such as 1e-6.")
+        raise InputError(f"`tol` is {tol!r}. Use a small positive number, such as 1e-6.")
     if not isinstance(max_iter, Integral) or max_iter < 1:
-        raise InputError(f"max_iter is {max_iter!r}. Use a whole number of at least 1.")
+        raise InputError(f"`max_iter` is {max_iter!r}. Use a whole number of at least 1.")
 
 
 def checked_penalty(penalty: Any) -> float:
@@ -57,5 +57,5 @@ def checked_start(start: Any, size: int) -> sparse.csr_array:
         if np.isfinite(matrix.data).all():
             return matrix
     raise InputError(
-        f"start must be an earlier Solution or a finite {size} × {size} matrix. Pass one, or None."
+        f"`start` must be an earlier Solution, a finite {size} × {size} matrix, or None."
     )

@@ -74,7 +74,7 @@ def joint_graphical_lasso(
     if start is not None:
         solver.start_from(_checked_starts(start, n_groups, size))
     solution = solver.solve(sparsity, checks.checked_penalty(coupling_penalty), tol, max_iter)
-    solution.warn_if_short("The joint graphical lasso")
+    solution.warn_if_short("The joint graphical lasso", "max_iter", "tol")
     estimate = np.array([own.toarray() for own in by_group(solution.estimate, n_groups)])
     return replace(cast(Solution[Any], solution), estimate=estimate)
 
@@ -99,7 +99,7 @@ def _checked_weights(n_samples: ArrayLike | None, n_groups: int) -> Floats:
     sizes = np.ones(n_groups) if n_samples is None else np.asarray(n_samples, dtype=float)
     if sizes.shape != (n_groups,) or not (np.isfinite(sizes) & (sizes > 0)).all():
         raise InputError(
-            f"n_samples is {n_samples!r}. Give a positive number for each of the {n_groups} groups."
+            f"`n_samples` is {n_samples!r}. Give {n_groups} positive numbers, one for each group."
         )
     weights: Floats = sizes / sizes.sum()
     return weights
@@ -108,5 +108,5 @@ def _checked_weights(n_samples: ArrayLike | None, n_groups: int) -> Floats:
 def _checked_starts(start: Any, n_groups: int, size: int) -> Floats:
     estimates = start.estimate if isinstance(start, Solution) else start
     if not np.iterable(estimates) or len(estimates := list(estimates)) != n_groups:
-        raise InputError(f"start must hold {n_groups} estimates, one a group. Pass them, or None.")
+        raise InputError(f"`start` must hold {n_groups} estimates, one a group, or be None.")
     return np.array([checks.checked_start(own, size).toarray() for own in estimates])

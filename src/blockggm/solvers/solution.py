@@ -36,15 +36,16 @@ class Solution(Generic[Estimate]):
     def objective(self) -> float:
         return self._objective() if callable(self._objective) else self._objective
 
-    def warn_if_short(self, solver: str) -> None:
-        """Tell the user if the solver stopped before reaching its tolerance."""
+    def warn_if_short(self, solver: str, *limits: str) -> None:
+        """Warn if the solver missed its tolerance. `limits` are the caller's parameters for it."""
         if self.converged:
             return
         from sklearn.exceptions import ConvergenceWarning
 
+        remedies = " or ".join(["the penalty", *(f"`{name}`" for name in limits)])
         warnings.warn(
             f"{solver} stopped short of its tolerance: after {self.n_iter} iterations the "
-            f"residual is {self.residual:.2g}. Raise the penalty, max_iter or tol.",
+            f"residual is {self.residual:.2g}. Raise {remedies}.",
             ConvergenceWarning,
             stacklevel=3,
         )

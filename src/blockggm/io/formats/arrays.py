@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blockggm.data.containers import Curves, Table
-from blockggm.data.names import Texts, matches, not_found, tidy
+from blockggm.data.names import Texts, matches, tidy
 from blockggm.errors import InputError, quoted
 from blockggm.io.formats import opening
-from blockggm.io.layout import Layout
+from blockggm.io.layout import Layout, not_found
 from blockggm.io.parts import Part
 from blockggm.io.state import Reading
 from blockggm.numerics.arrays import Floats
@@ -33,7 +33,7 @@ def read_arrays(path: Path, reading: Reading) -> Part:
     names = _texts(found["names"]) if "names" in found else None
     data = Table(values, names) if values.ndim == 2 else Curves(values, names, found.get("time"))
     ids, labels, subjects = (
-        _per_sample(found, flag, len(values), path) for flag in ("sample", "group", "subject")
+        _per_sample(found, role, len(values), path) for role in ("sample", "group", "subject")
     )
     times = _times(data, path) if isinstance(data, Curves) else None
     return Part(str(path), data.values, data.names, times, False, ids, labels, subjects)
@@ -66,12 +66,12 @@ def _matlab(path: Path) -> Arrays:
 def _take_described(arrays: Arrays, layout: Layout, path: Path) -> Arrays:
     """Remove and return the arrays that describe the samples, the variables and the times."""
     keys = list(arrays)
-    chosen = {flag: key for flag, key in _USUAL_KEYS.items() if key in arrays}
-    for flag, wanted in layout.roles.items():
+    chosen = {role: key for role, key in _USUAL_KEYS.items() if key in arrays}
+    for role, wanted in layout.roles.items():
         if not (places := matches(wanted, keys)):
-            raise not_found(flag, wanted, keys, str(path))
-        chosen[flag] = keys[places[0]]
-    found = {flag: arrays[key] for flag, key in chosen.items()}
+            raise not_found(role, wanted, keys, str(path))
+        chosen[role] = keys[places[0]]
+    found = {role: arrays[key] for role, key in chosen.items()}
     for key in set(chosen.values()):
         del arrays[key]
     return found
@@ -97,17 +97,17 @@ def _texts(array: NDArray[Any]) -> Texts:
     )
 
 
-def _per_sample(found: Arrays, flag: str, count: int, path: Path) -> Texts | None:
-    if (array := found.get(flag)) is None:
+def _per_sample(found: Arrays, role: str, count: int, path: Path) -> Texts | None:
+    if (array := found.get(role)) is None:
         return None
     if array.size != count:
         raise InputError(
-            f"{path} has {array.size} {flag} entries for {count} samples. Give one for each, or "
-            "--transpose if the variables come first."
+            f"{path} has {array.size} {role} entries for {count} samples. Give one for each, or "
+            "`transpose=True` if the variables come first."
         )
     texts = _texts(array)
     if (unknown := (texts == "") | (array != array).ravel()).any():
-        raise InputError(f"Sample {unknown.argmax() + 1} of {path} has no {flag}. Give it one.")
+        raise InputError(f"Sample {unknown.argmax() + 1} of {path} has no {role}. Give it one.")
     return texts
 
 

@@ -64,7 +64,7 @@ def _decimal(sample: Sequence[Row], delimiter: str, path: Path) -> str:
             if any(map(str.isdigit, column)) and any(map(cells.is_ambiguous, column)):
                 raise InputError(
                     f"In {path}, the mark in {marked[0]!r} could be the decimal mark or separate "
-                    "thousands. Name the decimal mark with --decimal."
+                    "thousands. Name the decimal mark with `decimal`."
                 )
     return cells.decimal_mark(marked) if any("," in text for text in marked) else "."
 
@@ -72,7 +72,7 @@ def _decimal(sample: Sequence[Row], delimiter: str, path: Path) -> str:
 def _text_lengths(names: list[str], sample: Sequence[Row], reading: Reading) -> dict[int, int]:
     """Return the longest cell of each column that is kept as typed, so that 007 and NA survive."""
     layout = reading.layout
-    keys = [name for flag, name in layout.roles.items() if flag not in ("time", "value")]
+    keys = [name for role, name in layout.roles.items() if role not in ("time", "value")]
     texts = {place for name in keys for place in matches(name, names)}
     columns = list(zip_longest(*sample, [""] * len(names), fillvalue=""))
     has_label_rows = layout.transpose and (layout.group or layout.subject) and not layout.labels

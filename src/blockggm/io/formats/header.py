@@ -78,5 +78,5 @@ def _is_data(head: Sequence[Row], index: int, source: str, layout: Layout) -> bo
         return True
     raise InputError(
         f"Row {index + 1} of {source} holds numbers, so it could be the header or data. Give "
-        f"--header {index + 1} if it names the columns, or --header 0 if nothing does."
+        f"`header={index + 1}` if it names the columns, or `header=0` if nothing does."
     )

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from blockggm.data.names import matches, not_found, tidy
+from blockggm.data.names import matches, tidy
 from blockggm.errors import InputError
 from blockggm.io import cells
+from blockggm.io.layout import not_found
 from blockggm.numerics.arrays import Floats, Ints, Mask
 
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
@@ -110,11 +111,11 @@ class Column:
     def _stray(self, index: int) -> InputError:
         text = self.text(index)
         if cells.is_number(text):
-            problem = "whose decimal mark is in doubt. Name the file's mark with --decimal."
+            problem = "whose decimal mark is in doubt. Name the file's mark with `decimal`."
         else:
             problem = (
                 "which is not a number. Correct it, or leave the cell empty if it is missing. "
-                "A variable that is not needed can be left out with --drop."
+                "A variable that is not needed can be left out with `drop`."
             )
         return self.error(index, f"holds {text!r}, {problem}")
 
@@ -152,14 +153,14 @@ class Sheet:
         """The columns' names, which may repeat."""
         return [column.name for column in self.columns]
 
-    def column(self, flag: str, wanted: str) -> Column:
-        """Return the one column that a flag names."""
+    def column(self, role: str, wanted: str) -> Column:
+        """Return the one column that a role names."""
         found = matches(wanted, self.names)
         if not found:
-            raise not_found(flag, wanted, self.names, self.origin.source)
+            raise not_found(role, wanted, self.names, self.origin.source)
         if len(found) > 1:
             raise InputError(
-                f"--{flag} names {wanted!r}, but {self.origin.source} has {len(found)} columns of "
+                f"`{role}` names {wanted!r}, but {self.origin.source} has {len(found)} columns of "
                 "that name. Rename all but one."
             )
         return self.columns[found[0]]

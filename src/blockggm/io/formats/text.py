@@ -35,7 +35,7 @@ class Text:
         if "\0" in text:
             raise InputError(
                 f"{path} is not plain text: it holds NUL bytes. Save it as CSV, give it the "
-                "extension of its format, or name its encoding with --encoding."
+                "extension of its format, or name its encoding with `encoding`."
             )
         content = text.encode()
         return cls(path, None if plain and content == raw else content)
@@ -68,5 +68,5 @@ def _decoded(raw: bytes, reading: Reading) -> str:
 
     decoded = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"])
     if not (used := decoded.original_encoding or "utf").startswith("utf"):
-        reading.notes.append(f"Read the text as {used}. If names look wrong, give --encoding.")
+        reading.notes.append(f"Read the text as {used}. If names look wrong, give `encoding`.")
     return decoded.unicode_markup or ""

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from blockggm.data.names import matches, not_found, tidy
+from blockggm.data.names import matches, tidy
 from blockggm.errors import InputError, quoted
 from blockggm.io.cells import decimal_mark, is_number
 from blockggm.io.formats import opening
 from blockggm.io.formats.header import HEAD_ROWS, find_header
 from blockggm.io.formats.sheet import Origin, Sheet
+from blockggm.io.layout import not_found
 from blockggm.io.state import Reading
 
 
@@ -55,7 +56,7 @@ def _title(book: pd.ExcelFile, reading: Reading, path: Path) -> str:
         return titles[0]
     filled = [] if reading.only_text else [title for title in titles if _has_numbers(book, title)]
     if len(filled) > 1:
-        raise InputError(f"{path} has data in the sheets {quoted(filled)}. Choose with --sheet.")
+        raise InputError(f"{path} has data in the sheets {quoted(filled)}. Choose with `sheet`.")
     title = (filled or titles)[0]
     reading.notes.append(f"Read only the sheet {title!r}.")
     return title

@@ -67,7 +67,7 @@ class Key:
                 f"holds {self.column.text(row)!r}, but the same sample has "
                 f"{self.column.text(other)!r} in row {self.column.rows[other]}. Correct one, or "
                 "give different samples different IDs. If each ID was measured in every group, "
-                "give its column as --subject, not --sample.",
+                "give its column as `subject`, not `sample`.",
             )
         return self.at(first_rows)
 

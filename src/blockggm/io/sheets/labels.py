@@ -22,7 +22,7 @@ def with_labels(part: Part, path: Path, reading: Reading) -> Part:
     """Return the samples with the groups, and subjects, that the file gives their IDs."""
     if part.ids is None:
         raise InputError(
-            f"--labels joins by sample ID, and {part.source} has none. Name them with --sample."
+            f"`labels` joins by sample ID, and {part.source} has none. Name them with `sample`."
         )
     layout, ids = reading.layout, part.ids.tolist()
     own = Layout(group=layout.group, encoding=layout.encoding)
@@ -40,7 +40,7 @@ def with_labels(part: Part, path: Path, reading: Reading) -> Part:
 
 
 def _id_column(sheet: Sheet, ids: list[str], wanted: str | None) -> Column:
-    """Return the column that --sample names, or else the one that holds the most of the IDs."""
+    """Return the column that `sample` names, or else the one that holds the most of the IDs."""
     if wanted and matches(wanted, sheet.names):
         return sheet.column("sample", wanted)
     unmatched = {column: positions(ids, column.texts).count(None) for column in sheet.columns}
@@ -72,6 +72,6 @@ def _group_column(sheet: Sheet, key: Column, layout: Layout) -> Column:
     if len(others) != 1:
         raise InputError(
             f"{sheet.origin.source} has the columns {quoted(sheet.names, most=12)}. Name the one "
-            "that holds the groups with --group."
+            "that holds the groups with `group`."
         )
     return others[0]

@@ -23,7 +23,7 @@ def read_matrix(path: Path, reading: Reading) -> Part:
     if len(numbers) != size:
         raise InputError(
             f"{path} has {size} rows and {len(numbers)} columns of numbers, so it is not a square "
-            "matrix. Leave out --covariance if it holds samples."
+            "matrix. Leave out `covariance` if it holds samples."
         )
     names = [column.name for column in numbers]
     matrix = np.column_stack([column.numbers() for column in numbers])

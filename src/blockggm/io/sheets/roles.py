@@ -27,15 +27,15 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Roles:
-    """The column for each flag, and the columns of a wide table that are variables."""
+    """The column for each role, and the columns of a wide table that are variables."""
 
     named: dict[str, Column]
     variables: list[Column]
 
 
-def assign_roles(sheet: Sheet, reading: Reading, flags: dict[str, str], find_ids: bool) -> Roles:
-    """Give the columns in `flags` their roles, and sort the rest by what they hold."""
-    named = {flag: sheet.column(flag, name) for flag, name in flags.items()}
+def assign_roles(sheet: Sheet, reading: Reading, wanted: dict[str, str], find_ids: bool) -> Roles:
+    """Give the columns in `wanted` their roles, and sort the rest by what they hold."""
+    named = {role: sheet.column(role, name) for role, name in wanted.items()}
     taken = set(named.values())
     if len(taken) < len(named) - (named.get("sample", 0) is named.get("subject")):
         raise InputError(f"Two of {quoted(f'--{f}' for f in named)} name one column. Change one.")
@@ -127,9 +127,9 @@ def _sample_ids(others: dict[Column, Kind]) -> Column | None:
         if names_samples(column.name) and (row := _repeat(column)) is not None:
             raise column.error(
                 row,
-                f"repeats {column.text(row)!r}. For curves, give --sample and --time. For several "
-                f"samples of one subject, give --subject {column.name!r}. Otherwise correct the "
-                f"ID, or give --drop {column.name!r}.",
+                f"repeats {column.text(row)!r}. For curves, give `sample` and `time`. For several "
+                f"samples of one subject, give `subject={column.name!r}`. Otherwise correct the "
+                f"ID, or give `drop=[{column.name!r}]`.",
             )
     distinct = [c for c in candidates if _repeat(c) is None and not c.empty().any()]
     # Row numbers come last: they change when the rows are shuffled and saved again.
@@ -141,7 +141,7 @@ def _check_variables(variables: list[Column], sheet: Sheet) -> None:
     if not variables:
         raise InputError(
             f"{source} has no column of numbers to use among {quoted(sheet.names)}. Check the "
-            "file, --header, --columns and --drop."
+            "file, `header`, `columns` and `drop`."
         )
     for column in variables:
         if not column.name:
@@ -152,14 +152,14 @@ def _check_variables(variables: list[Column], sheet: Sheet) -> None:
         places = [str(place + 1) for place, name in enumerate(sheet.names) if name == repeated[0]]
         raise InputError(
             f"In {source}, more than one variable is named {quoted(repeated)}: first in columns "
-            f"{' and '.join(places)}. Rename or merge them, or leave them out with --drop."
+            f"{' and '.join(places)}. Rename or merge them, or leave them out with `drop`."
         )
 
 
 def _note_left_out(others: dict[Column, Kind], grouped: bool, notes: list[str]) -> None:
     for kind in (Kind.IDS, Kind.TEXT, Kind.EMPTY):
         if names := [column.name or "(unnamed)" for column in others if others[column] is kind]:
-            advice = " To compare groups, name one with --group." * (
+            advice = " To compare groups, name one with `group`." * (
                 kind is Kind.TEXT and not grouped
             )
             notes.append(f"Left out the column(s) of {kind.value}: {quoted(names)}.{advice}")

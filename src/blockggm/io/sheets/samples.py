@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from blockggm.data.containers import refuse_covariance
 from blockggm.errors import InputError, quoted
 from blockggm.io.formats.sheet import Column
 from blockggm.io.grids import rows_by_curve, taken
@@ -13,7 +14,6 @@ from blockggm.io.sheets.roles import Roles
 from blockggm.io.sheets.times import read_times
 from blockggm.io.state import Reading
 from blockggm.numerics.arrays import Floats, Ints
-from blockggm.numerics.matrices import refuse_covariance
 
 
 def gather(roles: Roles, source: str, reading: Reading, one_sample: bool = False) -> Part:
@@ -21,7 +21,7 @@ def gather(roles: Roles, source: str, reading: Reading, one_sample: bool = False
     keys = _keys(roles, reading)
     count = len((roles.variables or [roles.named["value"]])[0].cells)
     samples, firsts = _samples(keys, roles, count, one_sample)
-    texts = {flag: key.per_sample(samples, firsts) for flag, key in keys.items()}
+    texts = {role: key.per_sample(samples, firsts) for role, key in keys.items()}
     times, dated = _times(roles, count, one_sample)
     if "value" in roles.named:
         part = _long(roles, samples, times, source, reading)
@@ -37,7 +37,7 @@ def gather(roles: Roles, source: str, reading: Reading, one_sample: bool = False
 def _keys(roles: Roles, reading: Reading) -> dict[str, Key]:
     named = roles.named
     keys: dict[str, Key] = {
-        flag: Key.of(named[flag]) for flag in ("sample", "subject") if flag in named
+        role: Key.of(named[role]) for role in ("sample", "subject") if role in named
     }
     for key in keys.values():
         key.refuse_misspellings()
@@ -53,24 +53,24 @@ def _samples(keys: dict[str, Key], roles: Roles, count: int, one_sample: bool) -
     named = roles.named
     if "sample" in keys and named["sample"] is not named.get("subject"):
         # Trials are often numbered afresh for each subject.
-        return numbered([keys[flag] for flag in ("sample", "subject") if flag in keys])
+        return numbered([keys[role] for role in ("sample", "subject") if role in keys])
     row_is_sample = not {"time", "value"} & named.keys()
     if "subject" in keys:
-        samples, firsts = numbered([keys[flag] for flag in ("subject", "group") if flag in keys])
+        samples, firsts = numbered([keys[role] for role in ("subject", "group") if role in keys])
         if not row_is_sample:
             return samples, firsts
         order = np.argsort(samples, kind="stable")
         return np.argsort(order), order
     if row_is_sample:
         return np.arange(count), np.arange(count)
-    raise InputError("Name the column that says which sample each row belongs to, with --sample.")
+    raise InputError("Name the column that says which sample each row belongs to, with `sample`.")
 
 
 def _times(roles: Roles, count: int, one_sample: bool) -> tuple[Floats, bool]:
     if "time" in roles.named:
         return read_times(roles.named["time"])
     if one_sample and "value" in roles.named:
-        raise InputError("Name the column of times with --time.")
+        raise InputError("Name the column of times with `time`.")
     return (np.arange(count, dtype=np.float64) if one_sample else np.zeros(count)), False
 
 
@@ -109,12 +109,12 @@ def _refuse_repeats(rows: Ints, times: Floats, roles: Roles) -> None:
     curve, place = np.unravel_index(repeats.argmax(), repeats.shape)
     first, second = sorted(rows[curve, place : place + 2])
     keys: dict[str, Column] = {
-        flag: column for flag, column in roles.named.items() if flag not in ("value", "group")
+        role: column for role, column in roles.named.items() if role not in ("value", "group")
     }
-    what = ", ".join(f"{flag} {column.text(second)!r}" for flag, column in keys.items())
+    what = ", ".join(f"{role} {column.text(second)!r}" for role, column in keys.items())
     column = next(iter(keys.values()))
     lines = "columns" if column.origin.transposed else "rows"
-    unused = [f"--{flag}" for flag in ("sample", "subject", "time") if flag not in keys]
+    unused = [f"`{role}`" for role in ("sample", "subject", "time") if role not in keys]
     advice = f" If another column tells them apart, name it with {' or '.join(unused)}."
     raise InputError(
         f"In {column.origin.source}, {lines} {column.rows[first]} and {column.rows[second]} both "
@@ -127,5 +127,5 @@ def _note_indicators(values: Floats, names: list[str], reading: Reading) -> None
     if binary.any() and not binary.all() and not reading.layout.columns:
         reading.notes.append(
             f"The variable(s) {quoted(np.array(names)[binary], most=12)} hold only 0 and 1. If "
-            "they mark conditions, name one with --group or leave them out with --drop."
+            "they mark conditions, name one with `group` or leave them out with `drop`."
         )

@@ -19,22 +19,22 @@ from blockggm.progress import track
 
 def read_samples(path: Path, reading: Reading, one_sample: bool = False) -> Part:
     """Return the samples of a long or wide table, or the one sample whose curves it holds."""
-    layout, flags = reading.layout, reading.layout.roles
+    layout, wanted = reading.layout, reading.layout.roles
     sheet = read_sheet(path, reading)
-    if layout.labels:  # These flags then name columns of the labels file.
-        flags.pop("group", None)
-        for flag in ("sample", "subject"):
-            if flag in flags and not matches(flags[flag], sheet.names):
-                del flags[flag]
+    if layout.labels:  # These fields then name columns of the labels file.
+        wanted.pop("group", None)
+        for role in ("sample", "subject"):
+            if role in wanted and not matches(wanted[role], sheet.names):
+                del wanted[role]
     if layout.transpose:
         sheet = transposed(sheet, reading)
-        flags.pop("variable", None)
-        flags.setdefault("time" if one_sample else "sample", HEADER)
+        wanted.pop("variable", None)
+        wanted.setdefault("time" if one_sample else "sample", HEADER)
     elif one_sample:
-        _guess(flags, "time", [name for name in sheet.names if _names_time(name)], reading)
-    elif flags.keys() & {"time", "value"} and "subject" not in flags:
-        _guess(flags, "sample", [name for name in sheet.names if names_samples(name)], reading)
-    roles = assign_roles(sheet, reading, flags, find_ids=not one_sample and "time" not in flags)
+        _guess(wanted, "time", [name for name in sheet.names if _names_time(name)], reading)
+    elif wanted.keys() & {"time", "value"} and "subject" not in wanted:
+        _guess(wanted, "sample", [name for name in sheet.names if names_samples(name)], reading)
+    roles = assign_roles(sheet, reading, wanted, find_ids=not one_sample and "time" not in wanted)
     return gather(roles, str(path), reading, one_sample)
 
 
@@ -76,10 +76,10 @@ def _names_time(name: str) -> bool:
     return name == "t" or word in ("time", "times", "timestamp", "date", "datetime", "seconds")
 
 
-def _guess(flags: dict[str, str], flag: str, candidates: list[str], reading: Reading) -> None:
-    if flag in flags or not candidates:
+def _guess(wanted: dict[str, str], role: str, candidates: list[str], reading: Reading) -> None:
+    if role in wanted or not candidates:
         return
     if len(candidates) > 1:
-        raise InputError(f"Any of {quoted(candidates)} could be the {flag}. Name it with --{flag}.")
-    flags[flag] = candidates[0]
-    reading.notes.append(f"Took the column {candidates[0]!r} for --{flag}.")
+        raise InputError(f"Any of {quoted(candidates)} could be the {role}. Set `{role}` to one.")
+    wanted[role] = candidates[0]
+    reading.notes.append(f"Took the column {candidates[0]!r} for `{role}`.")

@@ -42,7 +42,7 @@ def _name_column(sheet: Sheet, wanted: str | None) -> Column:
         return found
     raise InputError(
         f"No column of {sheet.origin.source} seems to hold the variables' names. Add one, or "
-        "name it with --variable."
+        "name it with `variable`."
     )
 
 

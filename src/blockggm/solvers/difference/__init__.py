@@ -95,7 +95,7 @@ def _solve(
     solver: DTraceSolver, penalty: float, tol: float, max_iter: int
 ) -> Solution[sparse.csr_array]:
     solution = solver.solve(checks.checked_penalty(penalty), tol, max_iter)
-    solution.warn_if_short("The D-trace solver")
+    solution.warn_if_short("The D-trace solver", "max_iter", "tol")
     return solution
 
 

@@ -64,5 +64,5 @@ def graphical_lasso(
             solver.start_from(checks.checked_start(start, size))
         solution = solver.solve(penalties, tol, max_iter)
         dense = replace(cast(Solution[Any], solution), estimate=solution.estimate.toarray())
-    dense.warn_if_short("The graphical lasso")
+    dense.warn_if_short("The graphical lasso", "max_iter", "tol")
     return dense
