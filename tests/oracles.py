@@ -21,8 +21,8 @@ def group_violation(gradient, estimate, penalty, block_size=1):
     """The largest distance of a block of −gradient from the penalty's subdifferential."""
     gradient, estimate = tiles(gradient, block_size), tiles(estimate, block_size)
     norms = np.linalg.norm(estimate, axis=(2, 3))
-    pull = (penalty / np.where(norms > 0, norms, 1))[..., None, None] * estimate
-    distance = np.linalg.norm(gradient + pull, axis=(2, 3)) - penalty * (norms == 0)
+    subgradient = (penalty / np.where(norms > 0, norms, 1))[..., None, None] * estimate
+    distance = np.linalg.norm(gradient + subgradient, axis=(2, 3)) - penalty * (norms == 0)
     return max(distance.max(), 0)
 
 

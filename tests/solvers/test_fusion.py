@@ -9,8 +9,8 @@ from blockggm.solvers.glasso.blockwise.penalty import (
     CURVATURE,
     FUSED,
     FUSED_ENTRIES,
+    LINEAR,
     N_LAYERS,
-    PULL,
     Terms,
 )
 from blockggm.solvers.glasso.blockwise.proximal import shrink_pair
@@ -24,18 +24,18 @@ def step(pair, duals, groups, terms):
 @pytest.mark.parametrize(("kind", "norm"), [(FUSED, 2), (FUSED_ENTRIES, 1)])
 def test_the_step_for_two_groups_agrees_with_cvxpy_from_any_start(kind, norm):
     rng, x = np.random.default_rng(kind), cp.Variable((2, 4))
-    root, pull = cp.Parameter((2, 4)), cp.Parameter((2, 4))
+    root, linear = cp.Parameter((2, 4)), cp.Parameter((2, 4))
     sparsity, coupling = cp.Parameter(nonneg=True), cp.Parameter(nonneg=True)
-    loss = cp.sum_squares(cp.multiply(root, x)) / 2 - cp.sum(cp.multiply(pull, x))
+    loss = cp.sum_squares(cp.multiply(root, x)) / 2 - cp.sum(cp.multiply(linear, x))
     penalty = sparsity * cp.sum(cp.norm(x, axis=1)) + coupling * cp.norm(x[0] - x[1], norm)
     problem = cp.Problem(cp.Minimize(loss + penalty))
     groups, outcomes = Groups.of(np.zeros((2, 2, 2)), [0.5, 0.5], 2), set()
     for trial in range(200):
-        root.value, pull.value = 10 ** rng.uniform(-1, 1, (2, 4)), rng.normal(size=(2, 4))
+        root.value, linear.value = 10 ** rng.uniform(-1, 1, (2, 4)), rng.normal(size=(2, 4))
         sparsity.value, coupling.value = rng.uniform(0, 2) * (trial % 9 > 0), rng.uniform(0, 2)
         least = problem.solve(solver="CLARABEL")
         pair = np.zeros((N_LAYERS, 2, 4))
-        pair[CURVATURE], pair[PULL] = root.value**2, pull.value
+        pair[CURVATURE], pair[LINEAR] = root.value**2, linear.value
         pair[BLOCKS] = rng.normal(size=(2, 4)) * rng.choice([0, 1e-6, 1, 100], (2, 1))
         step(
             pair,
@@ -46,6 +46,6 @@ def test_the_step_for_two_groups_agrees_with_cvxpy_from_any_start(kind, norm):
 
         x.value = pair[BLOCKS]
         assert problem.objective.value <= least + 1e-7 * (1 + abs(least))
-        np.testing.assert_allclose(pair[PULL], pull.value, atol=1e-10)
+        np.testing.assert_allclose(pair[LINEAR], linear.value, atol=1e-10)
         outcomes.add((*x.value.any(axis=1), np.array_equal(*x.value)))
     assert len(outcomes) == 5

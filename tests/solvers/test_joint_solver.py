@@ -53,14 +53,14 @@ def test_agrees_with_gglasso(coupling, count):
 
 @pytest.mark.parametrize("penalty", [0.08, 0.3])
 def test_a_large_fused_problem_meets_its_optimality_conditions(penalty):
-    S, shares, tie = related_covariances([90, 60], 200, seed=2), np.array([0.6, 0.4]), 0.04
-    theta = joint_graphical_lasso(S, penalty, tie, "fused", shares, tol=1e-13).estimate
-    pull = shares[:, None, None] * (np.linalg.inv(theta) - S)
+    S, shares, strength = related_covariances([90, 60], 200, seed=2), np.array([0.6, 0.4]), 0.04
+    theta = joint_graphical_lasso(S, penalty, strength, "fused", shares, tol=1e-13).estimate
+    subgradient = shares[:, None, None] * (np.linalg.inv(theta) - S)
     # Each condition leaves an interval for the fusion's subgradient, and they must overlap.
     sparsity, apart = off_diagonal(penalty, 200), theta[0] - theta[1]
-    own = pull - sparsity * np.sign(theta)
-    centres = np.array([own[0], -own[1], tie * np.sign(apart)])
-    radii = np.array([*(sparsity * (theta == 0)), tie * (apart == 0)])
+    own = subgradient - sparsity * np.sign(theta)
+    centres = np.array([own[0], -own[1], strength * np.sign(apart)])
+    radii = np.array([*(sparsity * (theta == 0)), strength * (apart == 0)])
 
     assert ((centres - radii).max(axis=0) - (centres + radii).min(axis=0)).max() < 1e-5
     assert ((theta[0] != 0) & (apart == 0)).sum() > 50
@@ -69,21 +69,23 @@ def test_a_large_fused_problem_meets_its_optimality_conditions(penalty):
 
 @pytest.mark.parametrize("size", [1, 3])
 def test_a_large_group_problem_meets_its_optimality_conditions(size):
-    S, penalty, tie = related_covariances([50] * 3, 150, seed=3), 0.05 * size, 0.05
-    theta = joint_graphical_lasso(S, penalty, tie, block_size=size, tol=1e-13).estimate
+    S, penalty, strength = related_covariances([50] * 3, 150, seed=3), 0.05 * size, 0.05
+    theta = joint_graphical_lasso(S, penalty, strength, block_size=size, tol=1e-13).estimate
     off = ~np.eye(150 // size, dtype=bool)
-    pull, blocks = (
+    subgradient, blocks = (
         np.array([tiles(own, size)[off].reshape(off.sum(), -1) for own in stack])
         for stack in ((np.linalg.inv(theta) - S) / 3, theta)
     )
-    lengths = np.linalg.norm(pull, axis=2, keepdims=True)
-    rest = pull * np.maximum(1 - penalty / np.maximum(lengths, 1e-300), 0)
+    lengths = np.linalg.norm(subgradient, axis=2, keepdims=True)
+    rest = subgradient * np.maximum(1 - penalty / np.maximum(lengths, 1e-300), 0)
     norms = np.linalg.norm(blocks, axis=(0, 2), keepdims=True)
     used = norms.ravel() > 0
 
     assert 100 < used.sum() < 0.8 * len(used)
-    np.testing.assert_allclose(rest[:, used], tie * blocks[:, used] / norms[:, used], atol=1e-5)
-    assert np.linalg.norm(rest[:, ~used], axis=(0, 2)).max() < tie + 1e-5
+    np.testing.assert_allclose(
+        rest[:, used], strength * blocks[:, used] / norms[:, used], atol=1e-5
+    )
+    assert np.linalg.norm(rest[:, ~used], axis=(0, 2)).max() < strength + 1e-5
 
 
 @given(
@@ -113,8 +115,8 @@ def test_the_extremes_are_separate_fits_and_a_pooled_one(coupling, n_groups, siz
     shares = np.arange(1, n_groups + 1) / sum(range(n_groups + 1))
     S = related_covariances([20] * n_groups, 12, seed=4)
     apart, tied = (
-        joint_graphical_lasso(S, 0.05, tie, coupling, shares, size, tol=1e-13).estimate
-        for tie in (0, 10)
+        joint_graphical_lasso(S, 0.05, strength, coupling, shares, size, tol=1e-13).estimate
+        for strength in (0, 10)
     )
     for own, share, estimate in zip(S, shares, apart, strict=True):
         expected = graphical_lasso(own, 0.05 / share, size, tol=1e-13).estimate
@@ -159,7 +161,7 @@ def test_fusing_lets_groups_make_up_for_what_each_lacks():
         ({"n_samples": [10, 0]}, "positive number for each of the 2 groups"),
         ({"n_samples": 10}, "positive number for each of the 2 groups"),
         ({"block_size": 2}, "block_size"),
-        ({"start": np.eye(3)}, "start must hold 2 estimates"),
+        ({"start": np.eye(3)}, "`start` must hold 2 estimates"),
     ],
 )
 def test_bad_input_is_named(change, message):
@@ -173,8 +175,8 @@ def test_bad_input_is_named(change, message):
 def test_fusing_scores_of_very_different_variance_takes_few_sweeps(coupling, sizes):
     spread = np.tile([3, 1, 0.3, 0.1], 12)
     S = related_covariances(sizes, 48, seed=6) * np.outer(spread, spread)
-    tie = 0.1 if coupling == "fused" else 0.02
-    solution = joint_graphical_lasso(S, 0.5, tie, coupling, sizes, 4)
+    strength = 0.1 if coupling == "fused" else 0.02
+    solution = joint_graphical_lasso(S, 0.5, strength, coupling, sizes, 4)
     assert solution.converged
     assert solution.n_iter <= 15
     assert (tiles(solution.estimate[0], 4) != 0).any(axis=(2, 3)).sum() > 20

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from blockggm.numerics.arrays import Floats, Ints
 from blockggm.numerics.compiled import kernel
-from blockggm.numerics.small import gather, invert, room_for
+from blockggm.numerics.small import gather, gather_workspace, invert
 
 _SPARE_SAMPLES = 4
 
@@ -30,7 +30,7 @@ def edge_deviances(
     degrees *= testable
 
     blocks = np.empty((3, len(numbers), block_size, block_size))
-    room = room_for((degrees.max() + 1) * block_size)
+    room = gather_workspace((degrees.max() + 1) * block_size)
     _local_precisions(blocks, np.ascontiguousarray(covariance), degrees, neighbours, room)
     freedom = np.repeat(n_samples - degrees * block_size - 1.5, degrees)
     totals = np.bincount(numbers - 1, freedom * _losses(*blocks), edges.nnz)

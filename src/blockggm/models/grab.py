@@ -14,8 +14,8 @@ from blockggm.models.problems.modules import ModuleProblem
 from blockggm.models.problems.network import NetworkProblem, links_of
 from blockggm.selection.problem import Fit
 from blockggm.selection.resampling import Stability
-from blockggm.solvers.grab import BlockPrior, GrabSolution
-from blockggm.solvers.grab.blocks import count_blocks
+from blockggm.solvers.grab import GrabSolution, ModulePrior
+from blockggm.solvers.grab.modules import count_modules
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -79,7 +79,7 @@ class GRAB(CurveParameters, OneNetwork):
             fit = job.tuning.chance_boundary(plain).fit
             guess = 1.05 * fit.alpha
             if n_blocks == "auto":
-                n_blocks = count_blocks(links_of(fit.weights), plain.block_evidence(fit))
+                n_blocks = count_modules(links_of(fit.weights), plain.block_evidence(fit))
         if n_blocks > job.sample.n_variables:
             raise InputError(
                 f"There are more blocks ({n_blocks}) than variables ({job.sample.n_variables}). "
@@ -87,7 +87,7 @@ class GRAB(CurveParameters, OneNetwork):
             )
         make = partial(
             ModuleProblem,
-            prior=BlockPrior(
+            prior=ModulePrior(
                 n_blocks, self.strength, self.budget, self.hard, self.penalize_diagonal
             ),
             overlap=None if self.overlap == "auto" else self.overlap,

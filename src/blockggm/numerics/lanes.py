@@ -2,7 +2,7 @@
 
 A `Lanes` value is an LLVM vector, which the compiler maps to whatever SIMD registers the machine
 has. It supports +, −, *, `min` and `max`, with another one or with a number. Nothing here
-checks bounds: `padded` makes arrays with room for whole vectors.
+checks bounds: `padded` makes arrays whose rows hold whole vectors.
 """
 
 import operator

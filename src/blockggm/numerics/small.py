@@ -9,7 +9,7 @@ from blockggm.numerics.lanes import LANES, aligned, load, store
 
 @inner_kernel
 def invert(matrix: Floats, size: int) -> bool:
-    """Invert the leading block in place. Returns False if it is not positive definite.
+    """Invert the leading submatrix in place. Returns False if it is not positive definite.
 
     It is fastest if the rows are padded, with zeros, to a whole number of LANES.
     """
@@ -35,20 +35,20 @@ def invert(matrix: Floats, size: int) -> bool:
 
 
 @allocating_kernel
-def gather(room: Floats, matrix: Floats, indices: Ints) -> Floats:
-    """Copy these rows and columns to the start of the flat `room`, padded for `invert`."""
+def gather(workspace: Floats, matrix: Floats, indices: Ints) -> Floats:
+    """Copy these rows and columns to the flat `workspace`, padded for `invert`."""
     size = len(indices)
     width = size + -size % LANES
-    block: Floats = shaped(room, (size, width))
+    submatrix: Floats = shaped(workspace, (size, width))
     for a in range(size):
-        store(block[a], width - LANES, 0)
+        store(submatrix[a], width - LANES, 0)
         for b in range(size):
-            block[a, b] = matrix[indices[a], indices[b]]
-    return block
+            submatrix[a, b] = matrix[indices[a], indices[b]]
+    return submatrix
 
 
-def room_for(size: int) -> Floats:
-    """Return the room that `gather` needs for up to so many indices."""
+def gather_workspace(size: int) -> Floats:
+    """Return the workspace that `gather` needs for up to so many indices."""
     return aligned(size, size + LANES, np.float64).ravel()
 
 

@@ -5,7 +5,7 @@ from scipy import linalg
 
 from blockggm.numerics.arrays import Floats, Ints, Mask
 from blockggm.numerics.compiled import kernel
-from blockggm.numerics.small import gather, invert, room_for
+from blockggm.numerics.small import gather, gather_workspace, invert
 
 # LAPACK is faster on larger matrices.
 _MOST_BY_HAND = 250
@@ -25,7 +25,9 @@ def condition(
         np.ascontiguousarray(missing),
         np.ascontiguousarray(precision),
     )
-    left = _condition_small(steps, hidden, *arrays, groups.astype(int), room_for(_MOST_BY_HAND))
+    left = _condition_small(
+        steps, hidden, *arrays, groups.astype(int), gather_workspace(_MOST_BY_HAND)
+    )
     for row in np.flatnonzero(left):
         among = np.ix_(missing[row], missing[row])
         spread = linalg.inv(precision[among], overwrite_a=True, check_finite=False)

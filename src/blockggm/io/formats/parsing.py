@@ -52,7 +52,7 @@ def _text_type(length: int) -> str | None:
 
 def _frame(text: Text, dialect: Dialect, types: dict[int, str | None]) -> pd.DataFrame:
     # Skipping spaces slows the parser by a third, so it is done only for files that have them.
-    spaced = re.search(f"(^|[\r\n{dialect.delimiter}]) ".encode(), next(text.blocks()))
+    spaced = re.search(f"(^|[\r\n{dialect.delimiter}]) ".encode(), next(text.chunks()))
     with warnings.catch_warnings():
         # A column of numbers and words is sorted out, cell by cell, when it is used.
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)

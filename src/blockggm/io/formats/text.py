@@ -14,7 +14,7 @@ import numpy as np
 from blockggm.errors import InputError
 from blockggm.io.state import Reading
 
-_BLOCK = 1 << 18
+_CHUNK = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Text:
     def of(cls, path: Path, reading: Reading) -> "Text":
         """Unpack and decode a file, unless it is ASCII and needs neither."""
         plain = path.is_file() and path.suffix.lower() != ".gz"
-        if plain and all(block.isascii() and b"\0" not in block for block in cls(path).blocks()):
+        if plain and all(chunk.isascii() and b"\0" not in chunk for chunk in cls(path).chunks()):
             return cls(path)
         raw = path.read_bytes()
         text = _decoded(gzip.decompress(raw) if path.suffix.lower() == ".gz" else raw, reading)
@@ -44,14 +44,14 @@ class Text:
         """Return a stream of the bytes."""
         return self.path.open("rb") if self.content is None else io.BytesIO(self.content)
 
-    def blocks(self) -> Iterator[bytes]:
+    def chunks(self) -> Iterator[bytes]:
         """Yield the bytes in pieces that fit the processor's cache."""
         with self.open() as stream:
-            yield from iter(partial(stream.read, _BLOCK), b"")
+            yield from iter(partial(stream.read, _CHUNK), b"")
 
     def count(self, character: str) -> int:
         """Count an ASCII character."""
-        found = (np.frombuffer(block, np.uint8) == ord(character) for block in self.blocks())
+        found = (np.frombuffer(chunk, np.uint8) == ord(character) for chunk in self.chunks())
         return sum(map(np.count_nonzero, found))
 
     def rows(self, delimiter: str) -> Iterator[list[str]]:

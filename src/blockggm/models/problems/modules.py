@@ -10,9 +10,9 @@ from blockggm.numerics.arrays import Floats
 from blockggm.samples.scores import Sample
 from blockggm.selection.problem import Fit
 from blockggm.solvers.glasso.problem import DEFAULT_TOL
-from blockggm.solvers.grab import BlockPrior, GrabSolution, GrabSolver
-from blockggm.solvers.grab.blocks import block_shares, keep_memberships
+from blockggm.solvers.grab import GrabSolution, GrabSolver, ModulePrior
 from blockggm.solvers.grab.directions import rotate_towards
+from blockggm.solvers.grab.modules import keep_memberships, module_shares
 
 _MOST_ROUNDS = 500
 _SAMPLED_VARIABLES = 200
@@ -22,7 +22,7 @@ class ModuleProblem(NetworkProblem):
     """Every fit starts Z afresh, so that it does not depend on the penalties tried before."""
 
     def __init__(
-        self, sample: Sample, prior: BlockPrior, overlap: float | None, tol: float, seed: int
+        self, sample: Sample, prior: ModulePrior, overlap: float | None, tol: float, seed: int
     ) -> None:
         super().__init__(sample, prior.penalize_diagonal, min(tol, DEFAULT_TOL))
         self._prior, self._overlap, self._tol = prior, overlap, tol
@@ -40,7 +40,7 @@ class ModuleProblem(NetworkProblem):
         solution = cast(GrabSolution, fit.solution)
         membership = strengths = solution.membership.estimate
         if not self._prior.hard:
-            shares = block_shares(self.block_evidence(fit), membership)
+            shares = module_shares(self.block_evidence(fit), membership)
             membership = rotate_towards(membership, shares)
             shares[links_of(fit.weights).sum(axis=1) == 0] = 0
             strengths = keep_memberships(shares, self._overlap)

@@ -12,7 +12,7 @@ from blockggm.numerics.linalg import inverse, log_determinant
 from blockggm.samples.scores import Sample
 from blockggm.selection.problem import Fit
 from blockggm.solvers.glasso import GlassoSolver
-from blockggm.solvers.grab.blocks import block_evidence
+from blockggm.solvers.grab.modules import module_evidence
 from blockggm.solvers.solution import Solution
 
 ROUGH_GAP = 1e-3
@@ -89,7 +89,7 @@ class NetworkProblem:
         # Pairs that just missed being edges count too. An even penalty favours no block.
         looser = self._solver.solve(0.67 * fit.alpha, ROUGH_GAP)
         strengths = block_norms(self.sample.covariance, self.sample.block_size)
-        return block_evidence(links_of(self._weights(looser)), strengths, fit.alpha)
+        return module_evidence(links_of(self._weights(looser)), strengths, fit.alpha)
 
     def _penalties(self, fit: Fit) -> Floats:
         penalties = np.full(2 * [self.n_variables], fit.alpha)

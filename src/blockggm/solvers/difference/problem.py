@@ -95,9 +95,9 @@ class DTraceSolver:
         size, delta = self.loss.n_variables, self._delta
         norms = self._norms_off_support().ravel()
         candidates = np.flatnonzero(norms > _NEARLY * penalty)
-        room, complete = max(_FEWEST_CANDIDATES, len(delta.rows)), True
-        if len(candidates) > room:
-            candidates = candidates[np.argpartition(norms[candidates], -room)[-room:]]
+        most, complete = max(_FEWEST_CANDIDATES, len(delta.rows)), True
+        if len(candidates) > most:
+            candidates = candidates[np.argpartition(norms[candidates], -most)[-most:]]
             complete = norms[candidates].min() <= penalty
         positions = np.concatenate([delta.rows * size + delta.columns, candidates])
         values = np.concatenate(

@@ -32,7 +32,7 @@ def sweep_blocks(
     area = values.shape[1]
     size = round(np.sqrt(area))
     panel = np.zeros((size, s_y.shape[1]), s_x.dtype)
-    pull = np.empty(area)
+    linear = np.empty(area)
     change, scores = np.empty((size, size), s_x.dtype), np.empty(size, np.intp)
     loaded, worst = -1, 0.0
     for k in range(len(rows)):
@@ -45,10 +45,10 @@ def sweep_blocks(
         if loaded != top:
             loaded = top
             _load_panel(panel, image, top)
-        _multiply(pull, panel, s_y, left)
+        _multiply(linear, panel, s_y, left)
         for i in range(area):
-            pull[i] = curvature[k, i] * values[k, i] - gradient[k, i] - pull[i]
-        if not shrink_block(pull, curvature[k], penalty, np.sqrt(norm)):
+            linear[i] = curvature[k, i] * values[k, i] - gradient[k, i] - linear[i]
+        if not shrink_block(linear, curvature[k], penalty, np.sqrt(norm)):
             return np.inf
 
         violation = 0.0
@@ -56,8 +56,8 @@ def sweep_blocks(
             scores[a] = top + a
             for b in range(size):
                 i = a * size + b
-                step = pull[i] - values[k, i]
-                values[k, i], change[b, a] = pull[i], step
+                step = linear[i] - values[k, i]
+                values[k, i], change[b, a] = linear[i], step
                 panel[a, left + b] += s_x[top + a, top + a] * step
                 violation += (curvature[k, i] * step) ** 2
         if violation > 0:

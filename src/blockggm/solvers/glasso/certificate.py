@@ -139,7 +139,7 @@ def _on_bounds(
 
 
 @kernel
-def _defect(theta: Compressed, dual: Floats, bounds: Floats, errors: Floats, room: Floats) -> float:
+def _defect(theta: Compressed, dual: Floats, bounds: Floats, errors: Floats, work: Floats) -> float:
     """Return s for the W that equals `bounds` at the entries of Θ, and `dual` elsewhere.
 
     It computes E = ΘW − I for a few columns at a time, which stay in the cache. A tile of E waits
@@ -147,7 +147,7 @@ def _defect(theta: Compressed, dual: Floats, bounds: Floats, errors: Floats, roo
     """
     starts, columns, values = theta
     size = len(starts) - 1
-    panel, product = room[: len(dual)], room[len(dual) :]
+    panel, product = work[: len(dual)], work[len(dual) :]
     for j in range(size, len(dual)):
         store(product[j], 0, 0)
     waiting, trace = shaped(errors, (errors.size // LANES, LANES)), lanes_like(panel, 0)

@@ -1,4 +1,4 @@
-"""Block coordinate ascent on W = Θ⁻¹, one column at a time, on the correlation scale.
+"""Coordinate ascent on W = Θ⁻¹, one column at a time, on the correlation scale.
 
 Column j of W becomes W β, where β solves a lasso with Gram matrix W. The rows of `regressions`,
 a CSR triple, hold each column's β. All dense arrays are `padded`.
@@ -112,8 +112,8 @@ def _regress(
         if count >= width:
             count = _drop_zeros(active, beta, known, count)
             known, width = 0, count - count % LANES + LANES
-        room = shaped(scratch[3:], (width + SPARE_ROWS, width))
-        solve_lasso(dual, target, radius, active, beta, known, count, room, looseness)
+        work = shaped(scratch[3:], (width + SPARE_ROWS, width))
+        solve_lasso(dual, target, radius, active, beta, known, count, work, looseness)
         kept = ZERO
         for a in range(count):
             rows[kept], weights[kept] = active[a], beta[a]

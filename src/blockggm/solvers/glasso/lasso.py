@@ -1,6 +1,7 @@
 """A small lasso on a working set, whose Gram matrix is gathered into whole SIMD vectors.
 
-With the diagonal left out of `gram`, each β is the soft threshold of its `pull`.
+With the diagonal left out of `gram`, each β is the soft threshold of its entry of `partial`:
+the covariance of its predictor with the partial residual.
 """
 
 import numpy as np
@@ -24,35 +25,35 @@ def solve_lasso(
     beta: Floats,
     known: int,
     count: int,
-    room: Floats,
+    work: Floats,
     looseness: float,
 ) -> None:
-    """Improve beta[:count]. `room` has SPARE_ROWS more rows than columns, and a spare column.
+    """Improve beta[:count]. `work` has SPARE_ROWS more rows than columns, and a spare column.
 
     It still holds the first `known` variables from the last call. If so, the others' β are zero.
     """
-    pull, limits, gram = room[0], room[1], room[SPARE_ROWS:]
+    partial, limits, gram = work[0], work[1], work[SPARE_ROWS:]
     if known:
         _extend(gram, dual, active, known, count)
     else:
         _gather(gram, dual, active, count)
-        for b in range(0, len(pull), LANES):
-            store(pull, b, 0)
+        for b in range(0, len(partial), LANES):
+            store(partial, b, 0)
     for a in range(known, count):
-        pull[a], limits[a] = target[active[a]], radius[active[a]]
+        partial[a], limits[a] = target[active[a]], radius[active[a]]
         for b in range(known):
-            pull[a] -= gram[a, b] * beta[b]
+            partial[a] -= gram[a, b] * beta[b]
     if not known:
-        _subtract_product(pull, gram, beta, count)
+        _subtract_product(partial, gram, beta, count)
 
-    moved = _descend(gram, limits, beta, pull, count)
+    moved = _descend(gram, limits, beta, partial, count)
     enough = float(np.finfo(dual.dtype).eps) ** 2 + moved * looseness**2
     for passes in range(1, _MOST_PASSES):
         if not moved > enough:
             break
         if passes % _PASSES_BETWEEN_JUMPS == 0:
-            _jump(gram, limits, beta, pull, room[2], room[3], count, enough)
-        moved = _descend(gram, limits, beta, pull, count)
+            _jump(gram, limits, beta, partial, work[2], work[3], count, enough)
+        moved = _descend(gram, limits, beta, partial, count)
 
 
 @inner_kernel
@@ -94,18 +95,18 @@ def _subtract_product(vector: Floats, gram: Floats, weights: Floats, count: int)
 
 
 @inner_kernel
-def _descend(gram: Floats, limits: Floats, beta: Floats, pull: Floats, count: int) -> float:
+def _descend(gram: Floats, limits: Floats, beta: Floats, partial: Floats, count: int) -> float:
     """Update each coordinate once, and return the squared distance moved."""
-    moved, current = gram.dtype.type(0), pull[0]
+    moved, current = gram.dtype.type(0), partial[0]
     for a in range(count):
         clipped = current if current < limits[a] else limits[a]
         value = current - (clipped if clipped > -limits[a] else -limits[a])
         change, beta[a] = value - beta[a], value
         # The next coordinate need not wait for the whole vector to be stored.
-        current = pull[a + 1] - change * gram[a, a + 1]
+        current = partial[a + 1] - change * gram[a, a + 1]
         moved += change * change
-        for b in range(0, len(pull), LANES):
-            store(pull, b, load(pull, b) - change * load(gram[a], b))
+        for b in range(0, len(partial), LANES):
+            store(partial, b, load(partial, b) - change * load(gram[a], b))
     return float(moved)
 
 
@@ -114,7 +115,7 @@ def _jump(
     gram: Floats,
     limits: Floats,
     beta: Floats,
-    pull: Floats,
+    partial: Floats,
     direction: Floats,
     image: Floats,
     count: int,
@@ -127,7 +128,7 @@ def _jump(
     for _ in range(count):
         norm = 0.0
         for a in range(count):
-            image[a] = (pull[a] - beta[a] - np.sign(beta[a]) * limits[a]) * (beta[a] != 0)
+            image[a] = (partial[a] - beta[a] - np.sign(beta[a]) * limits[a]) * (beta[a] != 0)
             norm += image[a] * image[a]
         if not norm > enough / 4:
             return
@@ -145,7 +146,7 @@ def _jump(
                 length, blocking = -beta[a] / direction[a], a
         for a in range(count):
             beta[a] += length * direction[a]
-            pull[a] += length * image[a]
+            partial[a] += length * image[a]
         previous = norm
         if blocking >= 0:
             beta[blocking], previous = 0, np.inf

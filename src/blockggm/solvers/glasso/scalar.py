@@ -81,7 +81,7 @@ class ScalarAscent(Ascent):
         # A single penalty on equal variances needs no matrix.
         uniform = len(part.penalty) == 1 and scale.max() - scale.min() <= 1e-14 * scale[0]
         n_rows = size + (1 if uniform else size)
-        # The allocator keeps one large block for the next solve, but hands several back to the
+        # The allocator keeps one large array for the next solve, but hands several back to the
         # system. Rows that are never used take up no memory.
         memory = aligned(n_rows + 2 * scratch_rows(size), padded_width(size), mode.dtype)
         memory[:n_rows, size:] = 0

@@ -20,10 +20,10 @@ _Z_STEPS = 40
 
 
 @dataclass(frozen=True)
-class BlockPrior:
+class ModulePrior:
     """The penalty on pair (i, j) is alpha (1 − strength (ZZᵀ)_ij), with ‖Z‖_F² ≤ budget · p."""
 
-    n_blocks: int
+    n_modules: int
     strength: float
     budget: float
     hard: bool = False
@@ -52,14 +52,14 @@ class GrabSolution(Solution[sparse.csr_array]):
 
 
 class GrabSolver:
-    """Block coordinate descent from the plain graphical lasso, which is the case Z = 0."""
+    """Alternating minimisation from the plain graphical lasso, which is the case Z = 0."""
 
-    def __init__(self, glasso: GlassoSolver, prior: BlockPrior, seed: int) -> None:
+    def __init__(self, glasso: GlassoSolver, prior: ModulePrior, seed: int) -> None:
         self._glasso, self._prior = glasso, prior
         size = glasso.n_variables
-        self._radius = float(np.sqrt(prior.budget * size / prior.n_blocks))
+        self._radius = float(np.sqrt(prior.budget * size / prior.n_modules))
         # From so small a start, the Z-step begins as a power method for |Θ|'s leading directions.
-        self._seed = 1e-3 * np.random.default_rng(seed).standard_normal((size, prior.n_blocks))
+        self._seed = 1e-3 * np.random.default_rng(seed).standard_normal((size, prior.n_modules))
 
     def solve(
         self,
@@ -107,7 +107,7 @@ class GrabSolver:
         soft = membership_step(links, self._seed, self._radius, max_iter=n_steps)
         if not self._prior.hard:
             return soft
-        return cut_step(weights, np.eye(self._prior.n_blocks)[align(soft.estimate)[1]])
+        return cut_step(weights, np.eye(self._prior.n_modules)[align(soft.estimate)[1]])
 
     def _z_step(self, weights: sparse.csr_array, last: Solution[Floats]) -> Solution[Floats]:
         if isinstance(last, Membership):

@@ -9,7 +9,7 @@ from blockggm.solvers.solution import Solution
 
 
 def cut_step(weights: sparse.csr_array, start: Floats) -> Solution[Floats]:
-    """Move variables between blocks until no single move lowers the cut and empties no block.
+    """Move variables between modules until no single move lowers the cut and empties no module.
 
     Parameters
     ----------
@@ -25,18 +25,18 @@ def cut_step(weights: sparse.csr_array, start: Floats) -> Solution[Floats]:
     """
     links = sparse.csr_array(weights - sparse.diags_array(weights.diagonal()))
     labels, sizes = start.argmax(axis=1), start.sum(axis=0)
-    ties = links @ start
+    affinities = links @ start
     everyone, negligible = np.arange(len(start)), 1e-12 * links.sum()
     n_moves = 0
     while True:
-        gains = (ties.max(axis=1) - ties[everyone, labels]) * (sizes[labels] > 1)
+        gains = (affinities.max(axis=1) - affinities[everyone, labels]) * (sizes[labels] > 1)
         mover = gains.argmax()
         if gains[mover] <= negligible:
             break
-        old, new = labels[mover], ties[mover].argmax()
+        old, new = labels[mover], affinities[mover].argmax()
         row = slice(links.indptr[mover], links.indptr[mover + 1])
-        ties[links.indices[row], old] -= links.data[row]
-        ties[links.indices[row], new] += links.data[row]
+        affinities[links.indices[row], old] -= links.data[row]
+        affinities[links.indices[row], new] += links.data[row]
         labels[mover], sizes[old], sizes[new] = new, sizes[old] - 1, sizes[new] + 1
         n_moves += 1
     membership = np.eye(len(sizes))[labels]

@@ -1,4 +1,4 @@
-"""Group the rows of Z by direction."""
+"""Cluster the rows of Z by direction."""
 
 import numpy as np
 from scipy import linalg
@@ -21,16 +21,16 @@ def align(membership: Floats) -> tuple[Floats, Ints]:
     The objective sees only ZZᵀ, so any rotation of Z is as good. The search starts from K rows
     that are far apart.
     """
-    n_blocks = membership.shape[1]
-    anchors = linalg.qr(membership.T, mode="r", pivoting=True)[1][:n_blocks]
+    n_modules = membership.shape[1]
+    anchors = linalg.qr(membership.T, mode="r", pivoting=True)[1][:n_modules]
     targets, labels = np.zeros_like(membership), np.full(len(membership), -1)
-    targets[anchors] = np.eye(n_blocks)
+    targets[anchors] = np.eye(n_modules)
     for _ in range(_MOST_ROUNDS):
         rotated = rotate_towards(membership, targets)
         previous, labels = labels, rotated.argmax(axis=1)
         if np.array_equal(previous, labels):
             break
-        targets = np.eye(n_blocks)[labels]
-    if len(np.unique(labels)) < n_blocks:
-        labels[anchors] = np.arange(n_blocks)
+        targets = np.eye(n_modules)[labels]
+    if len(np.unique(labels)) < n_modules:
+        labels[anchors] = np.arange(n_modules)
     return rotated, labels

@@ -59,7 +59,11 @@ def membership_step(
     else:
         best, multipliers = feasible(start, radius), np.zeros(len(start))
     best_value, step = within_weight(weights, best), 1 / _spectral_bound(weights)
-    pull = weights.indptr.astype(np.uint32), weights.indices.astype(np.uint32), step * weights.data
+    adjacency = (
+        weights.indptr.astype(np.uint32),
+        weights.indices.astype(np.uint32),
+        step * weights.data,
+    )
     size, rank = best.shape
     state = aligned(4 * size, rank + -rank % LANES, np.float64).reshape(4, size, -1)
     state[:] = 0
@@ -67,7 +71,7 @@ def membership_step(
     rows[:], excess[:] = best, best * (step * multipliers)[:, None]
     residual, n_iter = np.inf, 0
     while residual > tol and n_iter < max_iter:
-        residual = _split(pull, state, rank, radius) / (radius * np.sqrt(rank))
+        residual = _split(adjacency, state, rank, radius) / (radius * np.sqrt(rank))
         n_iter += _STEPS_PER_CHECK
         candidate = _clip_singular_values(rows, radius)
         if (value := within_weight(weights, candidate)) >= best_value:
@@ -79,13 +83,13 @@ def membership_step(
 
 
 @kernel
-def _split(pull: tuple[Ints, Ints, Floats], state: Floats, rank: int, radius: float) -> float:
+def _split(adjacency: tuple[Ints, Ints, Floats], state: Floats, rank: int, radius: float) -> float:
     """Take some steps of Davis and Yin's splitting in place; return the length of the last.
 
-    `state` holds Z, what its rows were shortened by, and room for two more such matrices. Their
-    columns beyond `rank` are zero.
+    `state` holds Z, what its rows were shortened by, and workspace for two more such matrices.
+    Their columns beyond `rank` are zero.
     """
-    starts, neighbours, weights = pull
+    starts, neighbours, weights = adjacency
     rows, excess, ahead, spread = state[0], state[1], state[2], state[3]
     size, width = rows.shape
     for _ in range(_STEPS_PER_CHECK):

@@ -8,7 +8,7 @@ from blockggm.solvers.glasso.ascent import Ascent, Certified, Mode, Objective, i
 from blockggm.solvers.glasso.blockwise.columns import update_columns
 from blockggm.solvers.glasso.blockwise.groups import Groups
 from blockggm.solvers.glasso.blockwise.pairs import certify_pairs
-from blockggm.solvers.glasso.blockwise.penalty import GROUP, Penalty
+from blockggm.solvers.glasso.blockwise.penalty import GROUP_LASSO, Penalty
 from blockggm.solvers.glasso.blockwise.rotation import rotate
 from blockggm.solvers.glasso.blockwise.starts import shrunk_covariances
 
@@ -28,7 +28,7 @@ class BlockAscent(Ascent):
         self.penalty, self._axes = penalty, axes
         # Keeping these between sweeps lets even the slowest steps of `fuse` converge.
         n_groups, size = len(groups.weights), groups.block_size
-        entries = size**2 if penalty.kind is not GROUP and n_groups * size > 2 else 0
+        entries = size**2 if penalty.kind is not GROUP_LASSO and n_groups * size > 2 else 0
         entries *= 2 if n_groups > 2 else 1
         self._pair_duals = np.zeros((*penalty.sparsity.shape, n_groups, n_groups, entries))
 
@@ -63,7 +63,7 @@ class BlockAscent(Ascent):
         return ridge and _diagonal(ridge * np.einsum("qii->qi", self._given.covariances))
 
     def sweep(self, relaxation: float, looseness: float) -> float:
-        if self.penalty.kind is not GROUP and self.n_sweeps % _REFRESH == _REFRESH - 1:
+        if self.penalty.kind is not GROUP_LASSO and self.n_sweeps % _REFRESH == _REFRESH - 1:
             self._refresh()
         count = len(self.penalty.sparsity)
         return sum(

@@ -5,8 +5,8 @@ import numpy as np
 from blockggm.numerics.arrays import Floats
 from blockggm.numerics.compiled import inner_kernel, keep_small, kernel
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
-from blockggm.solvers.glasso.blockwise.pairs import clear, excess_bound, load_offsets, new_room
-from blockggm.solvers.glasso.blockwise.penalty import BLOCKS, PULL, Terms, penalty_value
+from blockggm.solvers.glasso.blockwise.pairs import clear, excess_bound, load_offsets, new_workspace
+from blockggm.solvers.glasso.blockwise.penalty import BLOCKS, LINEAR, Terms, penalty_value
 from blockggm.solvers.glasso.blockwise.proximal import shrink_pair
 
 _MOST_STEPS = 30
@@ -23,7 +23,7 @@ def entry_penalties(
     """
     keep_small()
     _, size = dimensions(groups)
-    offsets, (pair, duals) = groups.covariances, new_room(groups)
+    offsets, (pair, duals) = groups.covariances, new_workspace(groups)
     entries = np.full((offsets.shape[1] // size, offsets.shape[2] // size), least)
     for j in range(entries.shape[0]):
         for l in range(entries.shape[1]):
@@ -56,5 +56,5 @@ def _lower_bound(pair: Floats, fixed: Terms, growing: Terms) -> float:
     gain = 0.0
     for q in range(pair.shape[1]):
         for i in range(pair.shape[2]):
-            gain += pair[PULL, q, i] * pair[BLOCKS, q, i]
+            gain += pair[LINEAR, q, i] * pair[BLOCKS, q, i]
     return (gain - penalty_value(pair[BLOCKS], fixed)) / penalty_value(pair[BLOCKS], growing)

@@ -9,9 +9,9 @@ from blockggm.solvers.glasso.blockwise.penalty import (
     BEFORE,
     BLOCKS,
     CURVATURE,
+    LINEAR,
     LINK,
     OWN,
-    PULL,
     SPARE,
     Terms,
 )
@@ -30,7 +30,7 @@ def fuse(pair: Floats, duals: Floats, groups: Groups, terms: Terms, looseness: f
     keep_small()
     n_groups, side = dimensions(groups)
     if n_groups == 2 and side == 1:
-        pair[SPARE, 0, 0], pair[SPARE, 1, 0] = pair[PULL, 0, 0], pair[PULL, 1, 0]
+        pair[SPARE, 0, 0], pair[SPARE, 1, 0] = pair[LINEAR, 0, 0], pair[LINEAR, 1, 0]
         fuse_two_numbers(pair, ZERO, ZERO + 1, terms)
         return
     x, h, size = pair[BLOCKS], pair[CURVATURE], side * side
@@ -79,8 +79,8 @@ def _update(
     keep_small()
     _, side = dimensions(groups)
     for i in range(side * side):
-        pair[SPARE, q, i] = pair[PULL, q, i] - _links(duals, groups, q, r, i)
-        pair[SPARE, r, i] = pair[PULL, r, i] - _links(duals, groups, r, q, i)
+        pair[SPARE, q, i] = pair[LINEAR, q, i] - _links(duals, groups, q, r, i)
+        pair[SPARE, r, i] = pair[LINEAR, r, i] - _links(duals, groups, r, q, i)
         pair[LINK, 1, i] = duals[r, q, i]
     if side == 1:
         fuse_two_numbers(pair, q, r, terms)
@@ -109,7 +109,7 @@ def _links(duals: Floats, groups: Groups, q: int, skipped: int, i: int) -> float
 def _tie(pair: Floats, duals: Floats, groups: Groups) -> None:
     """Make fused entries exactly equal. They take the smaller value, so that zeros spread.
 
-    The pull moves with them, so that pull − h x is the sum of the duals, which is feasible.
+    The linear term g moves with them, so that g − h x is the sum of the duals, which is feasible.
     """
     keep_small()
     n_groups, side = dimensions(groups)
@@ -123,4 +123,4 @@ def _tie(pair: Floats, duals: Floats, groups: Groups) -> None:
     for q in range(n_groups):
         for i in range(side * side):
             held = pair[OWN, q, i] + _links(duals, groups, q, q, i)
-            pair[PULL, q, i] = pair[CURVATURE, q, i] * x[q, i] + held
+            pair[LINEAR, q, i] = pair[CURVATURE, q, i] * x[q, i] + held

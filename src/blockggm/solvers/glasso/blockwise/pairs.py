@@ -9,9 +9,9 @@ from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.penalty import (
     BLOCKS,
     CURVATURE,
-    GROUP,
+    GROUP_LASSO,
+    LINEAR,
     N_LAYERS,
-    PULL,
     Penalty,
     Terms,
     penalty_value,
@@ -47,14 +47,14 @@ def excess_bound(offsets: Floats, groups: Groups, j: int, l: int, terms: Terms) 
     """Return a block's excess: exactly for the group coupling, and as if a fusion were absent."""
     beyond = 0.0
     for q in range(len(groups.weights)):
-        beyond += max(_pull(offsets, groups, q, j, l) - terms.sparsity, 0.0) ** 2
+        beyond += max(_linear_norm(offsets, groups, q, j, l) - terms.sparsity, 0.0) ** 2
     return max(_past_coupling(beyond, terms), 0.0) ** 2
 
 
 @inner_kernel
 def _past_coupling(beyond: float, terms: Terms) -> float:
-    """From the squares by which the groups' pulls exceed λ₁, take what λ₂ surely absorbs."""
-    return float(np.sqrt(beyond) - terms.coupling * (terms.kind is GROUP))
+    """From the squares by which the groups' linear terms exceed λ₁, take what λ₂ surely absorbs."""
+    return float(np.sqrt(beyond) - terms.coupling * (terms.kind is GROUP_LASSO))
 
 
 @allocating_kernel
@@ -64,7 +64,7 @@ def _tighten(
     """Replace a fusion's bounds by the exact values."""
     keep_small()
     if kind is not None:
-        pair, duals = new_room(groups)
+        pair, duals = new_workspace(groups)
         blocks = shaped(pair[BLOCKS], (pair[BLOCKS].size,))
         for j in range(len(excess)):
             for l in range(excess.shape[1]):
@@ -76,7 +76,7 @@ def _tighten(
 
 
 @inner_kernel
-def _pull(offsets: Floats, groups: Groups, q: int, j: int, l: int) -> float:
+def _linear_norm(offsets: Floats, groups: Groups, q: int, j: int, l: int) -> float:
     _, size = dimensions(groups)
     square = 0.0
     for a in range(size):
@@ -91,13 +91,13 @@ def load_offsets(pair: Floats, offsets: Floats, groups: Groups, j: int, l: int) 
     n_groups, size = dimensions(groups)
     curvature = 0.0
     for q in range(n_groups):
-        curvature += _pull(offsets, groups, q, j, l) ** 2
+        curvature += _linear_norm(offsets, groups, q, j, l) ** 2
     for q in range(n_groups):
         for a in range(size):
             for b in range(size):
                 offset = offsets[q, np.uint64(j * size + a), np.uint64(l * size + b)]
                 i = np.uint64(a * size + b)
-                pair[PULL, q, i] = groups.weights[q] * offset
+                pair[LINEAR, q, i] = groups.weights[q] * offset
                 pair[BLOCKS, q, i], pair[CURVATURE, q, i] = 0.0, curvature
     return curvature
 
@@ -124,7 +124,7 @@ def _step_pairs(
     penalty: Penalty,
 ) -> float:
     keep_small()
-    (pair, _), linear = new_room(groups), 0.0
+    (pair, _), linear = new_workspace(groups), 0.0
     for j in range(len(penalty.sparsity)):
         for l in range(j + 1):
             terms = terms_of(penalty, j, l)
@@ -154,8 +154,8 @@ def _load(
                 value = (precision[q, row, column] + precision[q, column, row]) / 2
                 weight, i = groups.weights[q], np.uint64(a * size + b)
                 pair[BLOCKS, q, i], pair[CURVATURE, q, i] = value, weight * steepness
-                pair[PULL, q, i] = weight * (offset + steepness * value)
-                used, square = used | (value != 0), square + pair[PULL, q, i] ** 2
+                pair[LINEAR, q, i] = weight * (offset + steepness * value)
+                used, square = used | (value != 0), square + pair[LINEAR, q, i] ** 2
         beyond += max(np.sqrt(square) - terms.sparsity, 0.0) ** 2
     return used or not _past_coupling(beyond, terms) <= 0
 
@@ -171,7 +171,7 @@ def _store(pair: Floats, primal: Floats, dual: Floats, groups: Groups, j: int, l
             for b in range(size):
                 row, column, i = j * size + a, l * size + b, a * size + b
                 value, centre = pair[BLOCKS, q, i], groups.covariances[q, row, column]
-                offset = (pair[PULL, q, i] - pair[CURVATURE, q, i] * value) / groups.weights[q]
+                offset = (pair[LINEAR, q, i] - pair[CURVATURE, q, i] * value) / groups.weights[q]
                 primal[q, row, column] = primal[q, column, row] = value
                 dual[q, row, column] = dual[q, column, row] = centre + offset
                 trace += groups.weights[q] * centre * value
@@ -179,7 +179,7 @@ def _store(pair: Floats, primal: Floats, dual: Floats, groups: Groups, j: int, l
 
 
 @allocating_kernel
-def new_room(groups: Groups) -> tuple[Floats, Floats]:
+def new_workspace(groups: Groups) -> tuple[Floats, Floats]:
     n_groups, size = dimensions(groups)
     return np.empty((N_LAYERS, n_groups, size**2)), np.empty((n_groups, n_groups, 2 * size**2))
 

@@ -10,11 +10,11 @@ from blockggm.numerics.compiled import inner_kernel, keep_small
 Coupling: TypeAlias = Literal["group", "fused", "fused_entries"]
 COUPLINGS = get_args(Coupling)
 # A type of its own lets the compiler leave out the fusions' code.
-GROUP, FUSED, FUSED_ENTRIES = None, 1, 2
-KINDS = dict(zip(COUPLINGS, (GROUP, FUSED, FUSED_ENTRIES), strict=True))
+GROUP_LASSO, FUSED, FUSED_ENTRIES = None, 1, 2
+KINDS = dict(zip(COUPLINGS, (GROUP_LASSO, FUSED, FUSED_ENTRIES), strict=True))
 
 # A pair's proximal step works in one array with these layers, each Q × M².
-BLOCKS, CURVATURE, PULL, BEFORE, SPARE, OWN, LINK, JOINT, N_LAYERS = range(9)
+BLOCKS, CURVATURE, LINEAR, BEFORE, SPARE, OWN, LINK, JOINT, N_LAYERS = range(9)
 
 
 class Penalty(NamedTuple):
@@ -53,5 +53,5 @@ def penalty_value(blocks: Floats, terms: Terms) -> float:
                 difference = abs(blocks[q, i] - blocks[r, i])
                 apart += difference**2 if terms.kind == FUSED else difference
             coupled += np.sqrt(apart) if terms.kind == FUSED else apart
-    coupled = np.sqrt(squares) if terms.kind is GROUP else coupled
+    coupled = np.sqrt(squares) if terms.kind is GROUP_LASSO else coupled
     return float(terms.sparsity * own + terms.coupling * coupled) if own else 0.0

@@ -7,7 +7,7 @@ from blockggm.numerics.compiled import inner_kernel, keep_small, shaped
 from blockggm.numerics.small import norm
 from blockggm.solvers.glasso.blockwise.fusion import fuse
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
-from blockggm.solvers.glasso.blockwise.penalty import BLOCKS, CURVATURE, PULL, SPARE, Terms
+from blockggm.solvers.glasso.blockwise.penalty import BLOCKS, CURVATURE, LINEAR, SPARE, Terms
 from blockggm.solvers.shrink import shrink_block, soft_threshold
 
 _MOST_SECANTS = 40
@@ -17,9 +17,9 @@ _MOST_SECANTS = 40
 def shrink_pair(
     pair: Floats, duals: Floats, groups: Groups, terms: Terms, looseness: float
 ) -> None:
-    """Replace the blocks by the x that minimises ½ Σ h x² − pull·x + the penalty.
+    """Replace the blocks by the x that minimises ½ Σ h x² − g·x + the penalty, for g in LINEAR.
 
-    Their old values are a guess at x. Afterwards pull − h x is within the penalty's bounds.
+    Their old values are a guess at x. Afterwards g − h x is within the penalty's bounds.
     """
     keep_small()
     n_groups, size = dimensions(groups)
@@ -51,7 +51,7 @@ def _shrink_coupled(
 def _shrink_row(pair: Floats, q: int, curvature: Floats, weight: float, looseness: float) -> None:
     guess = norm(pair[BLOCKS, q])
     for i in range(pair.shape[2]):
-        pair[BLOCKS, q, i] = pair[PULL, q, i]
+        pair[BLOCKS, q, i] = pair[LINEAR, q, i]
     shrink_block(pair[BLOCKS, q], curvature, weight, guess, looseness)
 
 
@@ -61,7 +61,7 @@ def _shrink_numbers(pair: Floats, n_groups: int, terms: Terms, looseness: float)
     numbers, curvature = shaped(pair[BLOCKS], (n_groups,)), shaped(pair[CURVATURE], (n_groups,))
     guess = norm(numbers)
     for q in range(n_groups):
-        numbers[q] = soft_threshold(pair[PULL, q, 0], terms.sparsity)
+        numbers[q] = soft_threshold(pair[LINEAR, q, 0], terms.sparsity)
     shrink_block(numbers, curvature, terms.coupling, guess, looseness)
 
 
@@ -76,7 +76,7 @@ def _shrink_together(pair: Floats, terms: Terms, looseness: float) -> None:
     blocks = shaped(pair[BLOCKS], (n_groups * size,))
     excess = 0.0
     for q in range(n_groups):
-        excess += max(norm(pair[PULL, q]) - terms.sparsity, 0.0) ** 2
+        excess += max(norm(pair[LINEAR, q]) - terms.sparsity, 0.0) ** 2
     earlier, earlier_miss = 0.0, terms.coupling / np.sqrt(excess) - 1
     t = (norm(blocks) or terms.coupling / pair[CURVATURE, 0, 0]) * (earlier_miss < 0)
     enough = 1e-14

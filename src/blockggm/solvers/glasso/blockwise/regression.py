@@ -21,8 +21,8 @@ from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.penalty import (
     BLOCKS,
     CURVATURE,
+    LINEAR,
     N_LAYERS,
-    PULL,
     Penalty,
     terms_of,
 )
@@ -49,7 +49,7 @@ class Regression(NamedTuple):
     duals: Floats  # for `fuse`, by variable
 
 
-class _Room(NamedTuple):
+class _Workspace(NamedTuple):
     pair: Floats
     curvature: Floats  # Q × M × kM
     step: Floats
@@ -59,15 +59,15 @@ class _Room(NamedTuple):
 @allocating_kernel
 def regress(regression: Regression, penalty: Penalty, looseness: float) -> bool:
     """Improve `state` and set `conditional`. Returns False after a breakdown."""
-    room, count = _new_room(regression), regression.target.size
-    point, step = shaped(regression.state, (2 * count,)), shaped(room.step, (count,))
-    curvature, history = shaped(room.curvature, (count,)), new_history(2 * count, count)
+    work, count = _new_workspace(regression), regression.target.size
+    point, step = shaped(regression.state, (2 * count,)), shaped(work.step, (count,))
+    curvature, history = shaped(work.curvature, (count,)), new_history(2 * count, count)
     enough, previous, remembered = 1e-26, np.inf, 0
     if not _condition(regression):
         return False
     for passes in range(1, _MOST_PASSES + 1):
-        _update_neighbours(regression, penalty, room)
-        if not _update_own(regression, penalty, room):
+        _update_neighbours(regression, penalty, work)
+        if not _update_own(regression, penalty, work):
             return False
         moved = 0.0
         for i in range(len(step)):
@@ -87,9 +87,9 @@ def regress(regression: Regression, penalty: Penalty, looseness: float) -> bool:
 
 
 @allocating_kernel
-def _new_room(regression: Regression) -> _Room:
+def _new_workspace(regression: Regression) -> _Workspace:
     n_groups, size, width = regression.target.shape
-    return _Room(
+    return _Workspace(
         np.empty((N_LAYERS, n_groups, size * size)),
         np.zeros((n_groups, size, width)),
         np.zeros((n_groups, size, width)),
@@ -112,14 +112,14 @@ def _condition(regression: Regression) -> bool:
 
 
 @inner_kernel
-def _update_neighbours(regression: Regression, penalty: Penalty, room: _Room) -> None:
+def _update_neighbours(regression: Regression, penalty: Penalty, work: _Workspace) -> None:
     groups, members, gram, bounds, target, state, conditional, _ = regression
     n_groups, size = dimensions(groups)
     for q in range(n_groups):
         for a in range(size):
             factor = groups.weights[q] * dominating_entry(conditional[q], a, size)
             for i in range(bounds.shape[1]):
-                room.curvature[q, a, i] = factor * bounds[q, i]
+                work.curvature[q, a, i] = factor * bounds[q, i]
     for slot in range(1, len(members)):
         first = slot * size
         for q in range(n_groups):
@@ -129,10 +129,10 @@ def _update_neighbours(regression: Regression, penalty: Penalty, room: _Room) ->
                     gradient = target[q, a, column]
                     for c in range(size):
                         gradient += conditional[q, a, c] * state[1, q, c, column]
-                    room.pair[PULL, q, np.uint64(a * size + b)] = gradient
-        if _step(regression, penalty, room, slot):
+                    work.pair[LINEAR, q, np.uint64(a * size + b)] = gradient
+        if _step(regression, penalty, work, slot):
             for q in range(n_groups):
-                add_product(state[1, q], room.step[q], gram[q], first, size, size)
+                add_product(state[1, q], work.step[q], gram[q], first, size, size)
 
 
 @inner_kernel
@@ -149,23 +149,23 @@ def add_product(
 
 
 @inner_kernel
-def _step(regression: Regression, penalty: Penalty, room: _Room, slot: int) -> bool:
+def _step(regression: Regression, penalty: Penalty, work: _Workspace, slot: int) -> bool:
     """Step on one member's blocks, whose gradient is in `pair`. Return whether they moved."""
     keep_small()
     groups, members, state, pair = (
         regression.groups,
         regression.members,
         regression.state,
-        room.pair,
+        work.pair,
     )
     n_groups, size = dimensions(groups)
     for q in range(n_groups):
         for a in range(size):
             for b in range(size):
                 column, i = np.uint64(slot * size + b), np.uint64(a * size + b)
-                value, steepness = state[0, q, a, column], room.curvature[q, a, column]
+                value, steepness = state[0, q, a, column], work.curvature[q, a, column]
                 pair[BLOCKS, q, i], pair[CURVATURE, q, i] = value, steepness
-                pair[PULL, q, i] = steepness * value - groups.weights[q] * pair[PULL, q, i]
+                pair[LINEAR, q, i] = steepness * value - groups.weights[q] * pair[LINEAR, q, i]
     terms = terms_of(penalty, members[0], members[slot])
     shrink_pair(pair, regression.duals[members[slot]], groups, terms, _STEP_LOOSENESS)
     moved = False
@@ -173,40 +173,42 @@ def _step(regression: Regression, penalty: Penalty, room: _Room, slot: int) -> b
         for a in range(size):
             for b in range(size):
                 column, value = np.uint64(slot * size + b), pair[BLOCKS, q, np.uint64(a * size + b)]
-                change = room.step[q, a, column] = value - state[0, q, a, column]
+                change = work.step[q, a, column] = value - state[0, q, a, column]
                 state[0, q, a, column] = value
                 moved |= change != 0
     return moved
 
 
 @inner_kernel
-def _update_own(regression: Regression, penalty: Penalty, room: _Room) -> bool:
+def _update_own(regression: Regression, penalty: Penalty, work: _Workspace) -> bool:
     """Step on T, more briefly if it would stop being positive definite."""
     keep_small()
     n_groups, size = dimensions(regression.groups)
-    implied = room.small[0]
-    implied_variance(regression, implied, room.small[1])
-    _bound_own_curvature(regression, implied, room)
+    implied = work.small[0]
+    implied_variance(regression, implied, work.small[1])
+    _bound_own_curvature(regression, implied, work)
     for retreat in range(_MOST_RETREATS):
         for q in range(n_groups):
             for a in range(size):
                 for b in range(size):
-                    room.pair[PULL, q, a * size + b] = regression.target[q, a, b] - implied[q, a, b]
+                    work.pair[LINEAR, q, a * size + b] = (
+                        regression.target[q, a, b] - implied[q, a, b]
+                    )
                     if retreat:
-                        regression.state[0, q, a, b] -= room.step[q, a, b]
-                        room.curvature[q, a, b] *= 4
-        _step(regression, penalty, room, ZERO)
+                        regression.state[0, q, a, b] -= work.step[q, a, b]
+                        work.curvature[q, a, b] *= 4
+        _step(regression, penalty, work, ZERO)
         if _condition(regression):
             return True
     return False
 
 
 @inner_kernel
-def _bound_own_curvature(regression: Regression, implied: Floats, room: _Room) -> None:
+def _bound_own_curvature(regression: Regression, implied: Floats, work: _Workspace) -> None:
     """The Hessian in T is C ⊗ (2 W_jj − C)."""
     keep_small()
     n_groups, size = dimensions(regression.groups)
-    steep, curvature = room.small[1, 0], room.curvature
+    steep, curvature = work.small[1, 0], work.curvature
     for q in range(n_groups):
         conditional = regression.conditional[q]
         for a in range(size):
@@ -214,7 +216,7 @@ def _bound_own_curvature(regression: Regression, implied: Floats, room: _Room) -
                 steep[a, b] = 2 * implied[q, a, b] - conditional[a, b]
             # The loss steepens as T falls, which it does while W_jj is below S_jj.
             steep[a, a] += 2 * max(regression.target[q, a, a] - implied[q, a, a], 0)
-        left, right = room.pair[BLOCKS, 0], room.pair[PULL, 0]
+        left, right = work.pair[BLOCKS, 0], work.pair[LINEAR, 0]
         for a in range(size):
             left[a] = regression.groups.weights[q] * dominating_entry(conditional, a, size) / 2
             right[a] = dominating_entry(steep, a, size)

@@ -5,7 +5,7 @@ import numpy as np
 from blockggm.errors import NoSolutionError
 from blockggm.numerics.arrays import Floats, as_blocks, block_norms, diagonal_blocks
 from blockggm.solvers.glasso.blockwise.groups import Groups
-from blockggm.solvers.glasso.blockwise.penalty import GROUP, Penalty
+from blockggm.solvers.glasso.blockwise.penalty import GROUP_LASSO, Penalty
 
 _TINY = 1e-300
 # A variance below this share of its variable's largest is rounding error.
@@ -17,7 +17,7 @@ def shrunk_covariances(groups: Groups, penalty: Penalty, least_shrinkage: float)
     weights, size = groups.weights, groups.block_size
     sparsity, coupling, _, kind = penalty
     dual = _towards_pooled(groups, penalty)
-    radius = sparsity + (coupling / np.sqrt(len(weights)) if kind is GROUP else 0)
+    radius = sparsity + (coupling / np.sqrt(len(weights)) if kind is GROUP_LASSO else 0)
     own = np.eye(len(sparsity), dtype=bool)
     for matrix, weight in zip(dual, weights, strict=True):
         norms = np.maximum(weight * block_norms(matrix, size), _TINY)

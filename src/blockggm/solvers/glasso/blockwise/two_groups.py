@@ -1,10 +1,11 @@
 """The exact proximal step that fuses two groups' blocks.
 
-With pulls g and curvatures h, it minimises Σ_q [½ Σ h x_q² − g_q·x_q + λ₁ ‖x_q‖] + λ₂ |x₁ − x₂|.
+For linear terms g and curvatures h, it minimises
+Σ_q [½ Σ h x_q² − g_q·x_q + λ₁ ‖x_q‖] + λ₂ |x₁ − x₂|.
 Given the norms t_q of the answer, each block feels a curvature of h + λ₁ / t_q, and their
 difference takes a plain shrinking step. So only the norms' sum and the first's share are unknown.
 
-The pulls are in the layer SPARE. Afterwards g_q − h x_q is OWN[q] ± LINK[0], the dual variables of
+The layer SPARE holds g. Afterwards g_q − h x_q is OWN[q] ± LINK[0], the dual variables of
 the three norms, and LINK[1] is zero where the blocks are fused.
 """
 
