@@ -4,21 +4,31 @@ SciPy's own wrapper holds the interpreter lock throughout.
 """
 
 import ctypes
+import re
 from functools import cache
+from importlib import import_module
 from typing import Any
+
+from scipy.linalg import lapack
 
 from blockggm.numerics.arrays import Floats
 
 _ROUTINES = {"f": "spotrf", "d": "dpotrf"}
+_EXPORTS = "scipy.linalg.cython_lapack"
+_DECLARATION = re.compile(r"void \(char \*, int \*, \w+ \*, int \*, int \*\)")
 
 
 @cache
 def _routine(name: str) -> Any:
+    """Return None if SciPy declares it otherwise, as it would with 64-bit integers."""
     from numba.extending import get_cython_function_address
 
+    # Cython names each exported function's capsule by its C declaration.
+    if not _DECLARATION.search(repr(import_module(_EXPORTS).__pyx_capi__[name])):
+        return None
     integer = ctypes.POINTER(ctypes.c_int)
     signature = ctypes.CFUNCTYPE(None, ctypes.c_char_p, integer, ctypes.c_void_p, integer, integer)
-    return signature(get_cython_function_address("scipy.linalg.cython_lapack", name))
+    return signature(get_cython_function_address(_EXPORTS, name))
 
 
 def factorise(matrix: Floats) -> int:
@@ -26,12 +36,12 @@ def factorise(matrix: Floats) -> int:
 
     Returns the first row whose pivot is not positive, counting from 1, or 0 if there is none.
     """
-    assert matrix.flags.carray, "LAPACK gets a bare address"
-    order, leading, failed = (
-        ctypes.c_int(len(matrix)),
-        ctypes.c_int(len(matrix) or 1),
-        ctypes.c_int(),
-    )
-    # LAPACK sees the transpose.
-    _routine(_ROUTINES[matrix.dtype.char])(b"L", order, matrix.ctypes.data, leading, failed)
+    if not matrix.flags.carray or matrix.shape != (len(matrix),) * 2:
+        raise ValueError("LAPACK gets a bare address, so it needs a square, writeable C array.")
+    name = _ROUTINES[matrix.dtype.char]
+    # Either way, LAPACK sees the transpose.
+    if (routine := _routine(name)) is None:
+        return int(getattr(lapack, name)(matrix.T, lower=True, clean=False, overwrite_a=True)[1])
+    order, leading, failed = map(ctypes.c_int, (len(matrix), len(matrix) or 1, 0))
+    routine(b"L", order, matrix.ctypes.data, leading, failed)
     return failed.value

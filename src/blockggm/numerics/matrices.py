@@ -1,10 +1,10 @@
 """The checks that a covariance matrix must pass."""
 
-import sys
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import issymmetric
 
 from blockggm.errors import InputError
 from blockggm.numerics.arrays import Floats
@@ -13,6 +13,7 @@ from blockggm.numerics.cholesky import factorise
 # On the correlation scale. Lets through a matrix that was computed in single precision.
 ROUNDING = 1e-6
 _LARGE = 64
+_NEAR_UNDERFLOW = 1e-30
 
 
 def checked_covariance(
@@ -52,10 +53,17 @@ def _first_negative_pivot(covariance: Floats, dtype: type) -> int:
 
 
 def _is_plainly_symmetric(square: Floats) -> bool:
-    from blockggm.numerics.symmetry import is_symmetric
-
-    smallest = float(np.abs(square.diagonal()).min())
-    return is_symmetric(square, max(1e-15 * smallest, sys.float_info.min))
+    """Return whether it is finite, and its triangles agree at least in single precision."""
+    if not issymmetric(square):
+        # Rounding hides last bits, as np.corrcoef's, far faster than SciPy's tolerances do.
+        if np.abs(square.diagonal()).min() < _NEAR_UNDERFLOW:
+            return False
+        with np.errstate(over="ignore"):
+            square = square.astype(np.float32)
+        if not issymmetric(square):
+            return False
+    # SciPy skips the diagonal, and takes infinity for a number.
+    return bool(np.isfinite(square).all())
 
 
 def checked_symmetric(matrix: ArrayLike, label: str, names: Sequence[str] | None = None) -> Floats:
