@@ -12,7 +12,8 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from blockggm import InputError, NoSolutionError, lanes
+from blockggm import InputError, NoSolutionError
+from blockggm.numerics import lanes
 from blockggm.solvers import graphical_lasso
 
 

@@ -39,9 +39,9 @@ def padded_width(n_columns: int) -> int:
     return n_columns + -n_columns % STRIDE + LANES
 
 
-def padded(n_rows: int, n_columns: int, dtype: DTypeLike) -> Floats:
-    """Return an `aligned` array whose rows run on, with zeros, one vector past a whole STRIDE."""
-    array = aligned(n_rows, padded_width(n_columns), dtype)
+def padded(n_rows: int, n_columns: int, dtype: DTypeLike, width: int = 0) -> Floats:
+    """Return an empty `aligned` array whose rows run on with zeros, to `width` or whole vectors."""
+    array = aligned(n_rows, width or n_columns + -n_columns % LANES, dtype)
     array[:, n_columns:] = 0
     return array
 

@@ -68,7 +68,7 @@ def joint_graphical_lasso(
     sparsity = checks.checked_penalties(penalty, checks.count_variables(size, block_size))
     checks.check_stopping(tol, max_iter)
     if coupling not in COUPLINGS:
-        raise InputError(f"coupling is {coupling!r}. Use one of {COUPLINGS}.")
+        raise InputError(f"`coupling` is {coupling!r}. Use one of {COUPLINGS}.")
     weights = _checked_weights(n_samples, n_groups)
     solver = BlockSolver(covariances, block_size, weights, coupling, fuse_diagonal)
     if start is not None:

@@ -3,9 +3,11 @@
 import numpy as np
 
 from blockggm.numerics.arrays import Floats, Ints, as_blocks, block_norms, score_indices
+from blockggm.numerics.lanes import padded
 from blockggm.solvers.difference.blocks import Blocks
-from blockggm.solvers.difference.loss import Gradient, Loss, padded, rotated_rows
+from blockggm.solvers.difference.loss import Gradient, Loss
 from blockggm.solvers.difference.sweeps import add_image
+from blockggm.solvers.rotation import rotated_rows
 
 _TILE_ENTRIES = 2**20
 

@@ -19,9 +19,10 @@ from blockggm.numerics.arrays import (
     score_indices,
 )
 from blockggm.numerics.compiled import kernel
-from blockggm.numerics.lanes import LANES, aligned
+from blockggm.numerics.lanes import padded
 from blockggm.solvers.difference.blocks import Blocks
 from blockggm.solvers.difference.sweeps import add_image
+from blockggm.solvers.rotation import rotated
 
 
 @dataclass(frozen=True)
@@ -89,26 +90,6 @@ class DenseLoss(Loss):
     def linear_term(self, rows: Ints, columns: Ints) -> Floats:
         indices = [score_indices(variables, self.block_size) for variables in (rows, columns)]
         return -self._minus_linear[np.ix_(*indices)]
-
-
-def padded(n_rows: int, n_columns: int, dtype: type) -> Floats:
-    """Return zeros with rows that are whole SIMD registers, each on a cache line's boundary."""
-    zeros = aligned(n_rows, n_columns + -n_columns % LANES, dtype)
-    zeros[:] = 0
-    return zeros
-
-
-def rotated(matrix: Floats, left: Floats, right: Floats) -> Floats:
-    """Multiply block (j, l) by the transpose of left[j], and by right[l]."""
-    if left.shape[1] == 1:
-        return matrix * left.ravel()[:, None] * right.ravel()
-    return rotated_rows(rotated_rows(matrix.T, right).T, left)
-
-
-def rotated_rows(matrix: Floats, bases: Floats) -> Floats:
-    """Multiply each variable's rows by the transpose of its basis."""
-    stacked = np.ascontiguousarray(matrix).reshape(*bases.shape[:2], -1)
-    return (bases.mT @ stacked).reshape(matrix.shape)
 
 
 @kernel

@@ -6,8 +6,10 @@ import numpy as np
 
 from blockggm.errors import NoSolutionError
 from blockggm.numerics.arrays import Floats
+from blockggm.numerics.lanes import padded
+from blockggm.solvers.anderson import mix
 from blockggm.solvers.difference.blocks import Blocks
-from blockggm.solvers.difference.loss import Loss, padded
+from blockggm.solvers.difference.loss import Loss
 from blockggm.solvers.difference.newton import MOST_UNKNOWNS, block_hessian, newton_descent
 from blockggm.solvers.difference.recession import Recession
 from blockggm.solvers.difference.sweeps import add_image, quadratic_form, sweep_blocks
@@ -28,7 +30,7 @@ class WorkingSet:
         self._s_x, self._s_y = loss.restricted(
             self._row_variables, self._column_variables, np.float32
         )
-        self._image = padded(len(self._s_y), len(self._s_x), np.float32)
+        self._image = self._zero_image()
         curvature = loss.spectrum_x[start.rows, :, None] * loss.spectrum_y[start.columns, None]
         self._origin, self._gradient, self._curvature = (
             np.ascontiguousarray(blocks).reshape(len(blocks), -1)
@@ -60,6 +62,9 @@ class WorkingSet:
                 history = [self._values.copy()]
         return self._start._replace(values=self._as_blocks(self._values))
 
+    def _zero_image(self) -> Floats:
+        return padded(len(self._s_y), 0, np.float32, width=self._s_x.shape[1])
+
     def _sweep(self, skip_zeros: bool) -> float:
         self.n_sweeps += 1
         violation = sweep_blocks(
@@ -73,12 +78,10 @@ class WorkingSet:
     def _extrapolate(self, iterates: Floats) -> None:
         """Move to the combination of iterates with the least residual, if that is no worse."""
         steps = np.diff(iterates, axis=0)
-        gram = steps @ steps.T
-        gram += np.eye(len(gram)) * (1e-10 * gram.trace() + np.finfo(float).tiny)
-        weights = np.linalg.solve(gram / gram.trace(), np.ones(len(gram)))
-        candidate = (weights / weights.sum() @ iterates[1:]).reshape(self._values.shape)
+        gram, candidate = steps @ steps.T, self._values.copy()
+        mix(candidate.ravel(), iterates[1:], gram, gram, len(gram), len(gram) - 1)
         candidate[~self._values.any(axis=1)] = 0
-        image = padded(len(self._s_y), len(self._s_x), np.float32)
+        image = self._zero_image()
         change = self._as_blocks(candidate - self._origin)
         add_image(image, self._s_x, self._rows, self._columns, change)
         if self._objective(candidate, image) < self._objective(self._values, self._image):

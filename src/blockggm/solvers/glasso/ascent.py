@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -76,10 +76,18 @@ class Ascent(ABC):
         """Return Θ, with an infinite objective if it is not positive definite."""
 
     @abstractmethod
+    def without_edges(self) -> Certified:
+        """Move to a diagonal estimate, and return it."""
+
+    @abstractmethod
+    def warm_start(self) -> Any:
+        """Return the arrays that a later solve resumes from."""
+
+    @abstractmethod
     def _expected_gap_per_step(self, goal: float) -> float:
         """Guess the certified gap over the last step's size. The guess is revised if it fails."""
 
-    def solve(self, goal: float, max_sweeps: int, warm: bool) -> Certified | None:
+    def solve(self, goal: float, max_sweeps: int, warm: bool) -> Certified:
         """Return the best estimate found while trying to bring the gap down to `goal`."""
         best = None
         for mode in (*_BOLD, _CAREFUL):
@@ -95,6 +103,8 @@ class Ascent(ABC):
                 best = result
             if (best is not None and best.gap <= goal) or self.n_sweeps >= max_sweeps:
                 break
+        if best is None or best.objective.most == np.inf:
+            return replace(self.without_edges(), gap=np.inf)
         return best
 
     def _ascend(self, mode: Mode, goal: float, max_sweeps: int) -> Certified | None:

@@ -1,13 +1,13 @@
-"""Put the solved parts of a problem together, and bring their total gap within the tolerance."""
+"""Solve a problem's independent parts, and bring their total gap within the tolerance."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from blockggm.numerics.arrays import Floats, Ints
-from blockggm.solvers.glasso.ascent import Certified, Objective
+from blockggm.solvers.glasso.ascent import Ascent, Certified, Objective
 from blockggm.solvers.solution import Solution
 
 
@@ -16,19 +16,20 @@ class Assembled(NamedTuple):
     objectives: list[Objective]
     gap: float
     n_sweeps: int
+    warm_starts: list[Any]
 
     def objective(self) -> float:
         return sum(part.exact() for part in self.objectives)
 
 
 def solve_to_tolerance(
-    solve_parts: Callable[[float, int], Assembled], size: int, tol: float, max_iter: int
+    attempt: Callable[[float, int], Assembled], size: int, tol: float, max_iter: int
 ) -> Solution[sparse.csr_array]:
-    """Call `solve_parts` with a goal for the gap and the sweeps that are left. `size` is pM."""
+    """Call `attempt` with a goal for the gap and the sweeps that are left. `size` is pM."""
     # The objective's size is not known in advance. A guess that proves too lax costs a retry.
     goal, n_iter = 0.5 * tol * size, 0
     while True:
-        whole = solve_parts(goal, max_iter - n_iter)
+        whole = attempt(goal, max_iter - n_iter)
         n_iter += whole.n_sweeps
         least = sum(part.least for part in whole.objectives)
         most = sum(part.most for part in whole.objectives)
@@ -41,15 +42,27 @@ def solve_to_tolerance(
         goal = 0.9 * tol * magnitude
 
 
-def assemble(solved: list[tuple[Ints, Certified]], n_sweeps: int) -> Assembled:
-    """Each result comes with its rows in the whole matrix."""
+def solve_parts(
+    parts: Iterable[tuple[Ints, Ascent]],
+    goal_per_row: float,
+    max_sweeps: int,
+    warm: bool,
+    known: Iterable[tuple[Ints, Certified]] = (),
+) -> Assembled:
+    """Solve each part, and join it to the `known` ones. All come with their rows in the whole."""
+    solved, warm_starts, n_sweeps = list(known), [], 0
+    for members, ascent in parts:
+        solved.append((members, ascent.solve(goal_per_row * len(members), max_sweeps, warm)))
+        warm_starts.append(ascent.warm_start())
+        n_sweeps = max(n_sweeps, ascent.n_sweeps)
     size = sum(len(members) for members, _ in solved)
     rows, columns, values = _entries(solved)
     starts = rows.searchsorted(np.arange(size + 1, dtype=rows.dtype))
     arrays = values, columns.astype(np.int32), starts.astype(np.int32)
     precision = sparse.csr_array(arrays, (size, size))
     objectives = [result.objective for _, result in solved]
-    return Assembled(precision, objectives, sum(result.gap for _, result in solved), n_sweeps)
+    gap = sum(result.gap for _, result in solved)
+    return Assembled(precision, objectives, gap, n_sweeps, warm_starts)
 
 
 def _entries(solved: list[tuple[Ints, Certified]]) -> tuple[Ints, Ints, Floats]:

@@ -8,11 +8,10 @@ from scipy import sparse
 from blockggm.errors import NoSolutionError
 from blockggm.numerics.arrays import Floats, Ints
 from blockggm.numerics.linalg import inverse
-from blockggm.solvers.glasso.ascent import Certified, Objective
-from blockggm.solvers.glasso.assembly import Assembled, assemble, solve_to_tolerance
+from blockggm.solvers.glasso.assembly import Assembled, solve_parts, solve_to_tolerance
 from blockggm.solvers.glasso.blockwise.problem import BlockSolver
 from blockggm.solvers.glasso.part import Part
-from blockggm.solvers.glasso.scalar import ScalarAscent
+from blockggm.solvers.glasso.scalar import ScalarAscent, diagonal_estimate
 from blockggm.solvers.glasso.screening import label_components, split
 from blockggm.solvers.solution import Solution
 
@@ -50,10 +49,10 @@ class GlassoSolver:
         """Solve for a scalar penalty, which leaves the diagonal free, or for a matrix of them."""
         if self._blockwise:
             return self._blockwise.solve(penalty, 0.0, tol, max_iter)
-        solve_parts = partial(self._solve_parts, penalty)
-        return solve_to_tolerance(solve_parts, len(self.covariance), tol, max_iter)
+        attempt = partial(self._attempt, penalty)
+        return solve_to_tolerance(attempt, len(self.covariance), tol, max_iter)
 
-    def _solve_parts(self, penalty: float | Floats, goal: float, max_sweeps: int) -> Assembled:
+    def _attempt(self, penalty: float | Floats, goal: float, max_sweeps: int) -> Assembled:
         size = len(self.covariance)
         if isinstance(penalty, np.ndarray):
             penalties, on_diagonal = penalty, penalty.diagonal()
@@ -67,33 +66,20 @@ class GlassoSolver:
             )
         labels = label_components(self.covariance, penalties)
         isolated, parts = split(labels)
-        solved = [(isolated, _diagonal_estimate(variances[isolated]))] if len(isolated) else []
-        duals, sweeps = [], 0
-        for members in parts:
-            part = Part(self.covariance, penalties, on_diagonal, members, labels[members])
-            ascent = ScalarAscent(part)
-            share = len(members) / (size - len(isolated))
-            result = ascent.solve(goal * share, max_sweeps, warm=self._resume(ascent, members))
-            if result is not None and result.objective.most < np.inf:
-                duals.append((members, ascent.padded_dual))
-            else:
-                result = _diagonal_estimate(variances[members], gap=np.inf)
-            solved.append((members, result))
-            sweeps = max(sweeps, ascent.n_sweeps)
-        whole = assemble(solved, sweeps)
-        self._precision, self._duals = whole.precision, duals
+        known = [(isolated, diagonal_estimate(variances[isolated]))] if len(isolated) else []
+        problems = (
+            Part(self.covariance, penalties, on_diagonal, own, labels[own]) for own in parts
+        )
+        ascents = ((part.members, self._ascent(part)) for part in problems)
+        goal_per_row = goal / max(size - len(isolated), 1)
+        whole = solve_parts(ascents, goal_per_row, max_sweeps, bool(self._duals), known)
+        self._precision, self._duals = whole.precision, whole.warm_starts
         return whole
 
-    def _resume(self, ascent: ScalarAscent, members: Ints) -> bool:
-        if self._precision is None or not self._duals:
-            return False
-        whole = len(members) == len(self.covariance)
-        precision = self._precision if whole else self._precision[members][:, members]
-        ascent.resume(self._duals, precision)
-        return True
-
-
-def _diagonal_estimate(variances: Floats, gap: float = 0.0) -> Certified:
-    indices = np.arange(len(variances))
-    objective = len(variances) + float(np.log(variances).sum())
-    return Certified(indices, indices, 1 / variances, Objective.known(objective), gap)
+    def _ascent(self, part: Part) -> ScalarAscent:
+        ascent, members = ScalarAscent(part), part.members
+        if self._precision is not None and self._duals:
+            whole = len(members) == len(self.covariance)
+            precision = self._precision if whole else self._precision[members][:, members]
+            ascent.resume(self._duals, precision)
+        return ascent

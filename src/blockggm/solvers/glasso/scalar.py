@@ -18,7 +18,7 @@ from blockggm.numerics.lanes import (
     store,
     total,
 )
-from blockggm.solvers.glasso.ascent import Ascent, Certified, Mode
+from blockggm.solvers.glasso.ascent import Ascent, Certified, Mode, Objective
 from blockggm.solvers.glasso.certificate import certify
 from blockggm.solvers.glasso.columns import Compressed, scratch_rows, sweep_columns
 from blockggm.solvers.glasso.part import Part
@@ -50,7 +50,7 @@ class ScalarAscent(Ascent):
 
     def _allocate_dual(self, dtype: DTypeLike) -> None:
         size = len(self.scale)
-        self.padded_dual = padded(size + -size % LANES, size, dtype)
+        self.padded_dual = padded(size + -size % LANES, size, dtype, padded_width(size))
         self.padded_dual[size:] = 0
 
     def resume(self, duals: Iterable[tuple[Ints, Floats]], precision: sparse.csr_array) -> None:
@@ -131,6 +131,20 @@ class ScalarAscent(Ascent):
         return certify(
             self.part, self.scale, self.padded_dual, self.regressions, self.diagonal, self._scratch
         )
+
+    def without_edges(self) -> Certified:
+        self.padded_dual[:] = 0
+        return diagonal_estimate(self.scale**-2)
+
+    def warm_start(self) -> tuple[Ints, Floats]:
+        return self.part.members, self.padded_dual
+
+
+def diagonal_estimate(variances: Floats) -> Certified:
+    """Return the solution for variables that have no edges."""
+    indices = np.arange(len(variances))
+    objective = len(variances) + float(np.log(variances).sum())
+    return Certified(indices, indices, 1 / variances, Objective.known(objective), 0.0)
 
 
 @kernel

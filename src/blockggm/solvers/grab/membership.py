@@ -8,7 +8,7 @@ from scipy import linalg, sparse
 
 from blockggm.numerics.arrays import Floats, Ints
 from blockggm.numerics.compiled import kernel
-from blockggm.numerics.lanes import LANES, aligned, lanes_like, load, store, total
+from blockggm.numerics.lanes import LANES, lanes_like, load, padded, store, total
 from blockggm.solvers.solution import Solution
 
 _STEPS_PER_CHECK = 20
@@ -65,8 +65,7 @@ def membership_step(
         step * weights.data,
     )
     size, rank = best.shape
-    state = aligned(4 * size, rank + -rank % LANES, np.float64).reshape(4, size, -1)
-    state[:] = 0
+    state = padded(4 * size, rank, np.float64).reshape(4, size, -1)
     rows, excess = state[0, :, :rank], state[1, :, :rank]
     rows[:], excess[:] = best, best * (step * multipliers)[:, None]
     residual, n_iter = np.inf, 0

@@ -115,9 +115,8 @@ def _contrast(evidence: Floats, strengths: Floats) -> float:
     size = len(evidence)
     mass = min(evidence.sum(where=together), 1)
     expected = together.sum() / (size * (size - 1))
-    return float(
-        special.rel_entr(mass, expected) + special.rel_entr(1 - mass, max(1 - expected, 1e-9))
-    )
+    outside = special.rel_entr(1 - mass, max(1 - expected, 1e-9))
+    return float(special.rel_entr(mass, expected) + outside)
 
 
 def _propagate_labels(evidence: Floats, labels: Ints, n_modules: int) -> Floats:
@@ -127,9 +126,8 @@ def _propagate_labels(evidence: Floats, labels: Ints, n_modules: int) -> Floats:
     """
     members = np.eye(n_modules)[labels]
     for _ in range(_ROUNDS):
-        affinities = (
-            evidence @ members.astype(evidence.dtype) / np.maximum(members.sum(axis=0), 1e-12)
-        )
+        sizes = np.maximum(members.sum(axis=0), 1e-12)
+        affinities = evidence @ members.astype(evidence.dtype) / sizes
         ordered = np.sort(affinities, axis=1)
         middle = ordered[:, [(n_modules - 1) // 2, n_modules // 2]].mean(axis=1, keepdims=True)
         shares = _shares(np.maximum(affinities - middle * (n_modules > 4), 1e-9 * affinities))

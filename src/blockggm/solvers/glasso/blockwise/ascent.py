@@ -9,8 +9,8 @@ from blockggm.solvers.glasso.blockwise.columns import update_columns
 from blockggm.solvers.glasso.blockwise.groups import Groups
 from blockggm.solvers.glasso.blockwise.pairs import certify_pairs
 from blockggm.solvers.glasso.blockwise.penalty import GROUP_LASSO, Penalty
-from blockggm.solvers.glasso.blockwise.rotation import rotate
 from blockggm.solvers.glasso.blockwise.starts import shrunk_covariances
+from blockggm.solvers.rotation import rotated_symmetric
 
 # Python sees Ctrl-C between batches of this many variables.
 _BATCH = 32
@@ -90,12 +90,19 @@ class BlockAscent(Ascent):
     def certify(self) -> Certified:
         """The groups' matrices follow one another along the diagonal."""
         primal, dual, linear = certify_pairs(*self._state)
-        estimate = rotate(primal, self._axes)
+        estimate = rotated_symmetric(primal, self._axes)
         group, rows, columns = np.unravel_index(np.flatnonzero(estimate != 0), dual.shape)
         values, shift = estimate[group, rows, columns], group * primal.shape[1]
         objective = linear - self._log_determinant(primal)
         gap = max(objective - dual.shape[1] - self._log_determinant(dual), 0.0)
         return Certified(rows + shift, columns + shift, values, Objective.known(objective), gap)
+
+    def without_edges(self) -> Certified:
+        self.restart(least_shrinkage=1.0)
+        return self.certify()
+
+    def warm_start(self) -> tuple[Floats, Floats]:
+        return self.dual, self.precision
 
 
 def _diagonal(values: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """A blockwise problem on fixed covariances, solved for one penalty after another."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import numpy as np
@@ -10,15 +9,14 @@ from scipy import sparse
 from blockggm.numerics.arrays import Floats, Ints, score_indices
 from blockggm.numerics.compiled import copy_entries
 from blockggm.numerics.linalg import inverse
-from blockggm.solvers.glasso.ascent import Certified
-from blockggm.solvers.glasso.assembly import Assembled, assemble, solve_to_tolerance
+from blockggm.solvers.glasso.assembly import Assembled, solve_parts, solve_to_tolerance
 from blockggm.solvers.glasso.blockwise.ascent import BlockAscent
 from blockggm.solvers.glasso.blockwise.groups import Groups
 from blockggm.solvers.glasso.blockwise.pairs import find_excess
 from blockggm.solvers.glasso.blockwise.penalty import KINDS, Coupling, Penalty
-from blockggm.solvers.glasso.blockwise.rotation import principal_axes, rotate
 from blockggm.solvers.glasso.blockwise.starts import check_variances
 from blockggm.solvers.glasso.screening import label_components, split
+from blockggm.solvers.rotation import principal_axes, rotated_symmetric
 from blockggm.solvers.solution import Solution
 
 # Small components are solved together, in parts of about this many scores.
@@ -42,14 +40,14 @@ class BlockSolver:
         # A penalty on single entries depends on the axes.
         turns = block_size > 1 and coupling != "fused_entries"
         self._axes = principal_axes(covariances, block_size) if turns else None
-        self._groups = Groups.of(rotate(covariances, self._axes), weights, block_size)
+        self._groups = Groups.of(rotated_symmetric(covariances, self._axes), weights, block_size)
         self._kind = KINDS[coupling]
         self._fuses_diagonal = fuse_diagonal and coupling != "group"
         self._last: tuple[Floats, Floats] | None = None  # W and Θ
 
     def start_from(self, precisions: Floats) -> None:
         """Start the next solve from these Θ, unless one is not positive definite."""
-        symmetric = rotate(np.add(precisions, precisions.mT, order="C") / 2, self._axes)
+        symmetric = rotated_symmetric(np.add(precisions, precisions.mT, order="C") / 2, self._axes)
         duals = [dual for dual in map(inverse, symmetric) if dual is not None]
         if len(duals) == len(symmetric):
             self._last = np.array(duals), symmetric
@@ -67,8 +65,8 @@ class BlockSolver:
     ) -> Solution[sparse.csr_array]:
         penalty = self._penalty(sparsity, coupling)
         check_variances(self._groups, penalty)
-        solve_parts = partial(self._solve_parts, penalty, self._parts(penalty))
-        return solve_to_tolerance(solve_parts, self._groups.covariances.shape[1], tol, max_iter)
+        attempt = partial(self._attempt, penalty, self._parts(penalty))
+        return solve_to_tolerance(attempt, self._groups.covariances.shape[1], tol, max_iter)
 
     def _parts(self, penalty: Penalty) -> list[Ints]:
         """Variables are independent unless some pair between them is off its bound at W = 0."""
@@ -78,29 +76,21 @@ class BlockSolver:
         isolated, parts = split(label_components(excess, np.zeros((1, len(excess)))), bundle)
         return parts + [isolated[i : i + bundle] for i in range(0, len(isolated), bundle)]
 
-    def _solve_parts(
+    def _attempt(
         self, penalty: Penalty, parts: list[Ints], goal: float, max_sweeps: int
     ) -> Assembled:
-        covariances, size = self._groups.covariances, self._groups.block_size
-        dual: Floats = np.zeros(covariances.shape)
-        precision: Floats = np.zeros(covariances.shape)
-        solved, n_sweeps = [], 0
-        for members in parts:
-            scores = score_indices(members, size)
-            ascent = self._ascent(penalty, members, scores)
-            share = len(members) / len(penalty.sparsity)
-            result = ascent.solve(goal * share, max_sweeps, warm=self._last is not None)
-            if result is None or result.objective.most == np.inf:
-                result = _without_edges(ascent)
-            dual = _placed(ascent.dual, scores, dual)
-            precision = _placed(ascent.precision, scores, precision)
-            rows = scores + covariances.shape[1] * np.arange(len(covariances))[:, None]
-            solved.append((rows.ravel(), result))
-            n_sweeps = max(n_sweeps, ascent.n_sweeps)
-        self._last = dual, precision
-        return assemble(solved, n_sweeps)
+        shape = n_groups, n_scores, _ = self._groups.covariances.shape
+        ascents = (self._ascent(penalty, members) for members in parts)
+        whole = solve_parts(ascents, goal / (n_groups * n_scores), max_sweeps, bool(self._last))
+        scores = [score_indices(members, self._groups.block_size) for members in parts]
+        duals, precisions = zip(*whole.warm_starts, strict=True)
+        self._last = _joined(duals, scores, shape), _joined(precisions, scores, shape)
+        return whole
 
-    def _ascent(self, penalty: Penalty, members: Ints, scores: Ints) -> BlockAscent:
+    def _ascent(self, penalty: Penalty, members: Ints) -> tuple[Ints, BlockAscent]:
+        """Return a part's rows in the estimate, with its ascent."""
+        n_groups, n_scores, _ = self._groups.covariances.shape
+        scores = score_indices(members, self._groups.block_size)
         ascent = BlockAscent(
             self._groups._replace(covariances=_among(self._groups.covariances, scores)),
             penalty._replace(sparsity=_among(penalty.sparsity, members)),
@@ -108,7 +98,7 @@ class BlockSolver:
         )
         if self._last is not None:
             ascent.resume(*(_among(stack, scores) for stack in self._last))
-        return ascent
+        return (scores + n_scores * np.arange(n_groups)[:, None]).ravel(), ascent
 
 
 def _among(matrices: Floats, indices: Ints) -> Floats:
@@ -118,16 +108,12 @@ def _among(matrices: Floats, indices: Ints) -> Floats:
     return matrices.take(indices, axis=-2).take(indices, axis=-1)
 
 
-def _placed(part: Floats, indices: Ints, whole: Floats) -> Floats:
-    """Undo `_among`."""
-    if part.shape == whole.shape:
-        return part
-    for target, source in zip(whole, part, strict=True):
-        copy_entries(target, indices, source, np.arange(len(indices)))
+def _joined(parts: Sequence[Floats], indices: list[Ints], shape: tuple[int, ...]) -> Floats:
+    """Undo `_among` for all the parts."""
+    if parts[0].shape == shape:
+        return parts[0]
+    whole = np.zeros(shape)
+    for part, own in zip(parts, indices, strict=True):
+        for target, source in zip(whole, part, strict=True):
+            copy_entries(target, own, source, np.arange(len(own)))
     return whole
-
-
-def _without_edges(ascent: BlockAscent) -> Certified:
-    """Return a valid estimate that claims nothing, for when the sweeps found none."""
-    ascent.restart(least_shrinkage=1.0)
-    return replace(ascent.certify(), gap=np.inf)

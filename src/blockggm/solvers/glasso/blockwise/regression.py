@@ -16,7 +16,7 @@ from blockggm.numerics.arrays import Floats, Ints
 from blockggm.numerics.compiled import ZERO, allocating_kernel, inner_kernel, keep_small, shaped
 from blockggm.numerics.lanes import LANES, load, store
 from blockggm.numerics.small import dominating_entry, invert, symmetric_product
-from blockggm.solvers.glasso.blockwise.anderson import MEMORY, extrapolate, new_history
+from blockggm.solvers.anderson import MEMORY, extrapolate, new_history
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
 from blockggm.solvers.glasso.blockwise.penalty import (
     BLOCKS,

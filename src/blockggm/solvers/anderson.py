@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockggm.numerics.arrays import Floats
-from blockggm.numerics.compiled import allocating_kernel, inner_kernel
+from blockggm.numerics.compiled import allocating_kernel, inner_kernel, kernel
 from blockggm.numerics.small import invert
 
 MEMORY = 6
@@ -17,7 +17,7 @@ class History(NamedTuple):
     points: Floats
     steps: Floats
     products: Floats
-    inverse: Floats
+    workspace: Floats
 
 
 @allocating_kernel
@@ -31,7 +31,7 @@ def new_history(point_size: int, step_size: int) -> History:
 @inner_kernel
 def extrapolate(history: History, count: int, point: Floats, step: Floats) -> None:
     """Record iterate number `count`, then move it to the mixture with the least step."""
-    points, steps, products, inverse = history
+    points, steps, products, workspace = history
     newest, used = count % MEMORY, min(count + 1, MEMORY)
     for i in range(len(point)):
         points[newest, i] = point[i]
@@ -42,6 +42,17 @@ def extrapolate(history: History, count: int, point: Floats, step: Floats) -> No
         for i in range(len(step)):
             product += steps[a, i] * step[i]
         products[a, newest] = products[newest, a] = product
+    mix(point, points, products, workspace, used, newest)
+
+
+@kernel
+def mix(
+    point: Floats, points: Floats, products: Floats, inverse: Floats, used: int, newest: int
+) -> None:
+    """Move `point` from `points[newest]` to the mixture of `points[:used]` with the least step.
+
+    `products` is the Gram matrix of their steps. `inverse` is overwritten, and may be the same.
+    """
     for a in range(used):
         for b in range(used):
             inverse[a, b] = products[a, b] * (1 + 1e-8 * (a == b))
