@@ -33,8 +33,8 @@ labels = [GROUPS[path.name[3]] for path in paths]
 alpha_band = signal.butter(4, [8, 12.5], "bandpass", fs=RATE, output="sos")
 curves = Curves(signal.sosfiltfilt(alpha_band, trials), trials[0].index, np.arange(RATE) / RATE)
 
-# These are the strongest candidates. To test them instead, drop n_edges and pass each trial's
-# subject as `groups`, which takes several subjects in each group.
+# These are untested candidates: shuffled labels give as many. To test them, drop n_edges and pass
+# each trial's subject as `groups`, which takes several subjects in each group.
 changes = FuDGE(n_edges=12).fit(curves, labels)
 print(changes.graph_.edges)
 plot_network(changes, positions=positions).figure.savefig(picture)

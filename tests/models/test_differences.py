@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from oracles import edge_set
 
 from blockggm import Curves, DifferentialNetwork, FuDGE, InputError, NoSolutionError
 from blockggm.evaluation import auc, count_edges, edge_f1, simulate_changes
@@ -181,14 +180,6 @@ def test_a_false_alarm_on_collinear_curves_does_not_snowball(real_data):
     data = np.load(real_data / "eeg" / "subjects114_alpha.npz")
     shuffled = np.random.default_rng(5082).permutation(data["y"])
     assert FuDGE(level=1, n_resamples=0).fit(data["X"], shuffled).graph_.n_edges <= 2
-
-
-def test_the_eeg_analysis_of_the_journal_paper(real_data):
-    data = np.load(real_data / "eeg" / "subjects114_alpha.npz")
-    curves = Curves(data["X"], data["names"], data["t"])
-    graph = FuDGE(n_edges=20, standardize=False, n_components=5).fit(curves, data["y"]).graph_
-    assert graph.n_edges == len(edge_set(graph)) == 20
-    assert "PO8" in graph.degrees.index[:3]
 
 
 @pytest.mark.parametrize(
