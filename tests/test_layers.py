@@ -3,7 +3,19 @@ from pathlib import Path
 
 import blockggm
 
-LAYERS = ["exports", "errors", "progress", "numerics", "graph", "findings", "data", "io", "samples"]
+LAYERS = [
+    "exports",
+    "errors",
+    "progress",
+    "numerics",
+    "graph",
+    "references",
+    "steps",
+    "findings",
+    "data",
+    "io",
+    "samples",
+]
 LAYERS += ["solvers", "inference", "selection", "models", "report", "evaluation", "cli", "__main__"]
 PACKAGE = Path(blockggm.__file__).parent
 

@@ -28,3 +28,7 @@ def quoted(items: Iterable[object], most: int = 5) -> str:
     texts = [repr(str(item)) for item in items]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,6 +1,8 @@
 """What must hold for all the estimators."""
 
+import inspect
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -12,14 +14,28 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from blockggm import GRAB, Curves, DifferentialNetwork, FuDGE, GraphicalLasso, InputError, Table
+from blockggm import (
+    GRAB,
+    Curves,
+    DifferentialNetwork,
+    FuDGE,
+    FunctionalGraphicalLasso,
+    GraphicalLasso,
+    InputError,
+    JointGraphicalLasso,
+    Table,
+)
 from blockggm.evaluation import simulate_changes, simulate_modules
+from blockggm.report.methods import describe
 
 MODULES = simulate_modules("tree", n_blocks=4, n_variables=50, n_samples=200, density=0.4).table
 CHANGES = simulate_changes(3, n_variables=12, n_samples=150)
+BANDED = simulate_changes(4, n_variables=8, n_samples=100)
 CASES = {
     "GraphicalLasso": (GraphicalLasso(), MODULES.values, None),
     "GRAB": (GRAB(), MODULES.values, None),
+    "FunctionalGraphicalLasso": (FunctionalGraphicalLasso(), BANDED.curves.values, None),
+    "JointGraphicalLasso": (JointGraphicalLasso(), MODULES.values, np.arange(200) % 2),
     "FuDGE": (FuDGE(), CHANGES.curves.values, CHANGES.labels),
     "DifferentialNetwork": (
         DifferentialNetwork(),
@@ -112,6 +128,38 @@ def test_a_bad_parameter_is_named(case, setting):
     model, values, labels = case
     with pytest.raises(InputError, match=next(iter(setting))):
         model.set_params(**setting).fit(values, labels)
+
+
+def section(model, title):
+    text = re.search(rf"{title}\n-+\n(.*?)(\n\n|$)", type(model).__doc__, re.S)[1]
+    return re.findall(r"^(\w+) : .*\n    \S", text, re.M)
+
+
+def test_the_docstring_describes_every_parameter_and_attribute(case):
+    model, values, labels = case
+    model.set_params(n_edges=3).fit(named(values), labels)
+    fitted = {name for name in dir(model) if re.fullmatch(r"[a-z]\w*_", name)}
+    for_curves = {"basis_", "n_basis_", "n_components_"} if "basis" in model.get_params() else set()
+    assert section(model, "Parameters") == list(inspect.signature(type(model)).parameters)
+    assert set(section(model, "Attributes")) == fitted | for_curves
+    assert "References\n----------\n.. [1] " in type(model).__doc__
+
+
+@pytest.mark.parametrize("model", [GRAB(n_edges=3), JointGraphicalLasso(n_edges=3)])
+def test_a_second_fit_keeps_nothing_of_the_first(model):
+    refitted = clone(model).fit(named(BANDED.curves.values), BANDED.labels)
+    refitted.fit(MODULES.values, BANDED.labels)
+    fresh = clone(model).fit(MODULES.values, BANDED.labels)
+    assert vars(refitted).keys() == vars(fresh).keys()
+    assert describe(refitted.findings_) == describe(fresh.findings_)
+    assert refitted.findings_.is_signed
+
+
+def test_the_methods_claim_ranks_only_where_they_were_taken():
+    model = GRAB(n_edges=3, nonparanormal=True)
+    assert "ranks" in describe(model.fit(MODULES).findings_)[0]
+    assert "ranks" not in describe(model.fit(BANDED.curves).findings_)[0]
+    assert "was not used" in model.notes_[1]
 
 
 def test_the_wrong_kind_of_data_points_to_the_right_model():

@@ -27,14 +27,23 @@ CURVES = curves_on(CHAIN, 200)
 
 @pytest.mark.parametrize("model", [FunctionalGraphicalLasso, GRAB])
 @pytest.mark.parametrize(
-    ("criterion", "most_false"),
-    [("fdr", 2), ("ebic", 2), ("bic", 2), ("stars", 10), ("aic", 30), ("cv", 91)],
+    ("criterion", "most_false"), [("fdr", 2), ("ebic", 2), ("bic", 2), ("stars", 10), ("aic", 30)]
 )
 def test_every_criterion_finds_a_chain(model, criterion, most_false):
     fitted = model(criterion=criterion, n_resamples=0).fit(CURVES)
     assert fitted.n_components_ == 3
     assert edge_set(fitted.graph_) >= CHAIN_EDGES
     assert len(edge_set(fitted.graph_) - CHAIN_EDGES) <= most_false
+
+
+@pytest.mark.parametrize("model", [FunctionalGraphicalLasso, GRAB])
+def test_cross_validation_ranks_the_chain_first_and_predicts_best(model):
+    """It keeps most pairs, as prediction asks, so counting its false edges would show nothing."""
+    fitted, new = model(criterion="cv", n_resamples=0).fit(CURVES), curves_on(CHAIN, 2000, seed=1)
+    strongest = fitted.graph_.edges.head(14)
+    assert set(map(frozenset, strongest[["source", "target"]].values)) == CHAIN_EDGES
+    for factor in (0.5, 2):
+        assert fitted.score(new) > model(factor * fitted.alpha_).fit(CURVES).score(new)
 
 
 @pytest.mark.parametrize("model", [FunctionalGraphicalLasso, GRAB])

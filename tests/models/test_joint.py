@@ -11,7 +11,7 @@ from scipy import stats
 from blockggm import Covariance, GraphicalLasso, InputError, JointGraphicalLasso, Table
 from blockggm.evaluation.changes import draw_curves, draw_gaussian
 from blockggm.models.problems import joint
-from blockggm.selection.criteria import Tuning
+from blockggm.selection.rules.false_discoveries import FalseDiscoveries
 from blockggm.solvers import joint_graphical_lasso
 
 
@@ -161,8 +161,8 @@ def test_missing_values_cost_few_edges():
         ({}, X, None, "requires y"),
         ({}, X, 0 * Y, "two or more groups"),
         ({}, Covariance(np.eye(3), 10), None, "joint_graphical_lasso"),
-        ({"coupling": "lasso"}, X, Y, "coupling is 'lasso'"),
-        ({"alpha_coupling": -1}, X, Y, "alpha_coupling is -1"),
+        ({"coupling": "lasso"}, X, Y, "`coupling` is 'lasso'"),
+        ({"alpha_coupling": -1}, X, Y, "`alpha_coupling` is -1"),
     ],
 )
 def test_bad_input_is_named(options, data, labels, message):
@@ -182,13 +182,17 @@ def test_leaving_weak_chance_pairs_unresolved_does_not_move_the_penalty(coupling
 
 def test_starting_from_another_couplings_penalty_finds_the_same_one(monkeypatch):
     table, labels, _ = planted(90, 10, [600, 600], p=50)
-    model, search, guesses = JointGraphicalLasso(n_resamples=0), Tuning.chance_boundary, []
+    model, search, guesses = (
+        JointGraphicalLasso(n_resamples=0),
+        FalseDiscoveries.chance_boundary,
+        [],
+    )
     quick = model.fit(table, labels).alpha_
 
     def from_the_top(tuning, problem, guess):
         guesses.append(guess)
         return search(tuning, problem)
 
-    monkeypatch.setattr(Tuning, "chance_boundary", from_the_top)
+    monkeypatch.setattr(FalseDiscoveries, "chance_boundary", from_the_top)
     assert model.fit(table, labels).alpha_ == pytest.approx(quick, rel=0.03)
     assert all(guesses[1:])

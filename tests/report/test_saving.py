@@ -10,6 +10,7 @@ import pytest
 
 from blockggm import InputError, load, save
 from blockggm.report.folder import replace_files
+from blockggm.report.methods import describe
 
 
 def contents(folder):
@@ -23,6 +24,7 @@ def folder(saved, tmp_path):
 
 def test_a_result_loads_back_exactly(awkward, saved):
     result = load(saved)
+    assert result.steps == awkward.findings_.steps
     assert result.graph.names == awkward.graph_.names
     pd.testing.assert_frame_equal(result.edges, awkward.graph_.edges, check_exact=True)
     pd.testing.assert_frame_equal(result.blocks, awkward.block_strengths_, check_exact=True)
@@ -45,7 +47,9 @@ def test_the_stored_result_of_format_1_still_loads():
         "weight in 0",
         "weight in 1",
     ]
-    assert result.graph.n_edges == 8
+    assert (result.kind, result.graph.n_edges) == ("joint", 8)
+    assert result.explanation in describe(result)[0]
+    assert describe(result)[1][0].startswith("Danaher")
     assert result.surface("x0", "x1", group=1).shape == (101, 101)
 
 
@@ -104,7 +108,7 @@ def test_a_damaged_newer_or_absent_result_is_refused(folder):
     (folder / "arrays.npz").write_bytes(b"")
     with pytest.raises(InputError, match="damaged"):
         load(folder)
-    summary = json.loads((folder / "summary.json").read_text()) | {"format_version": 2}
+    summary = json.loads((folder / "summary.json").read_text()) | {"format_version": 99}
     (folder / "summary.json").write_text(json.dumps(summary))
     with pytest.raises(InputError, match="Upgrade"):
         load(folder)

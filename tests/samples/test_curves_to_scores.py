@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from blockggm import InputError
 from blockggm.samples.curves.bases import Basis
-from blockggm.samples.curves.fpca import CurveSettings, fit_fpca
+from blockggm.samples.curves.fpca import fit_fpca
+from blockggm.samples.preparation import Settings
 
 TIMES = np.linspace(0, 1, 80)
 SHAPES = np.sqrt(2) * np.sin(2 * np.pi * np.array([1, 2, 9])[:, None] * TIMES)
@@ -19,7 +20,7 @@ def draw(n=100, noise=0.1, seed=0):
 
 
 def fit(curves, times=GRID, **settings):
-    return fit_fpca(curves.copy(), times, np.arange(len(curves)) % 2, CurveSettings(**settings))
+    return fit_fpca(curves.copy(), times, np.arange(len(curves)) % 2, Settings(**settings))
 
 
 def explained_share(scores, weights):

@@ -8,7 +8,7 @@ from blockggm.inference.noise import measure_noise
 from blockggm.numerics import tiles
 from blockggm.numerics.parallel import Repeats
 from blockggm.samples.design import Design
-from blockggm.samples.scores import Scores, codes_of
+from blockggm.samples.scores import Scores
 
 
 def mixed_design(rng):
@@ -16,23 +16,23 @@ def mixed_design(rng):
     subjects = rng.permutation(np.repeat(np.arange(22), 4))
     second_half = np.array([np.sum(subjects[:row] == subjects[row]) >= 2 for row in range(88)])
     groups = np.where(subjects < 16, subjects % 2, second_half)
-    return Scores(rng.normal(size=(88, 6)), 2, groups, codes_of(subjects))
+    return Scores(rng.normal(size=(88, 6)), 2, Design.of(88, groups, subjects))
 
 
 @given(st.integers(0, 10**6))
 def test_subjects_are_never_split(seed):
     rng = np.random.default_rng(seed)
     scores = mixed_design(rng)
-    design = Design(scores)
+    design = scores.design
     relabelled, folds = design.relabel(rng), design.folds(5, rng)
-    assert relabelled.sum() == scores.groups.sum()
+    assert relabelled.sum() == design.groups.sum()
     assert sorted(np.concatenate(folds)) == list(range(88))
     for subject in range(22):
-        own = scores.subjects == subject
-        assert len(set(relabelled[own] ^ scores.groups[own])) == 1
+        own = design.subjects == subject
+        assert len(set(relabelled[own] ^ design.groups[own])) == 1
     for rows in [*folds, design.subsample(0.5, rng)]:
-        assert set(np.bincount(scores.subjects[rows])) <= {0, 4}
-        assert set(scores.groups[rows]) == {0, 1}
+        assert set(np.bincount(design.subjects[rows])) <= {0, 4}
+        assert set(design.groups[rows]) == {0, 1}
 
 
 def test_the_permutation_statistic_is_the_studentised_covariance_difference(monkeypatch):
@@ -54,7 +54,7 @@ def test_the_permutation_statistic_is_the_studentised_covariance_difference(monk
 
 def test_the_noise_of_gaussian_variables_follows_the_normal_law():
     values = np.random.default_rng(0).normal(size=(400, 100))
-    scores = Scores(values / values.std(axis=0), 1, np.zeros(400, int), np.arange(400))
+    scores = Scores(values / values.std(axis=0), 1, Design.of(400))
     noise = measure_noise(scores, Repeats(seed=0))
     assert noise.expected_above(np.array([1.96 / 20])) == pytest.approx(0.05 * 4950, rel=0.08)
     assert 3.9 < 20 * noise.ceiling < 5

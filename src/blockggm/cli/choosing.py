@@ -10,7 +10,7 @@ from blockggm.data import Curves
 from blockggm.errors import InputError
 from blockggm.inference.permutation import usual_permutations
 from blockggm.io import Dataset, Layout
-from blockggm.models.parameters import RULES
+from blockggm.models.parameters import CONSTRAINTS
 
 _EXCLUSIVE = [
     ("alpha", "n_edges"),
@@ -25,8 +25,8 @@ def check_flags(request: Request) -> None:
     """Refuse what is wrong whatever the data, before any is read."""
     given, names = request.given, request.flag_names
     for key, value in given.items():
-        if key in RULES and not RULES[key].accepts(value):
-            wording = RULES[key].wording.removesuffix(", or None")
+        if key in CONSTRAINTS and not CONSTRAINTS[key].accepts(value):
+            wording = CONSTRAINTS[key].wording.removesuffix(", or None")
             raise InputError(f"{names[key]} is {value}. It must be {wording}.")
     for first, second in _EXCLUSIVE:
         if first in given and second in given:

@@ -9,10 +9,10 @@ from blockggm.cli.interrupts import working
 from blockggm.cli.messages import with_flags
 from blockggm.cli.request import Request
 from blockggm.cli.summary import print_summary, say
+from blockggm.findings import Findings, findings_of
 from blockggm.io import Dataset, read_dataset
 from blockggm.report.folder import check_folder, replace_files
 from blockggm.report.positions import Positions, coordinates
-from blockggm.report.result import Result, as_result
 from blockggm.report.saving import render
 
 _HINT = "\nAdd --out DIR to save all edges, the figures and a report."
@@ -44,7 +44,7 @@ def _positions(request: Request, names: list[str]) -> Positions | None:
     return None if path is None else dict(zip(names, coordinates(path, names), strict=True))
 
 
-def _analyse(request: Request, dataset: Dataset) -> Result:
+def _analyse(request: Request, dataset: Dataset) -> Findings:
     model, notes = estimator_for(request, dataset), list(dataset.notes)
     labels = dataset.labels if request.command.compares_groups else None
     if labels is None and dataset.labels is not None and len(set(dataset.labels)) > 1:
@@ -54,7 +54,7 @@ def _analyse(request: Request, dataset: Dataset) -> Result:
     cautions = list(dict.fromkeys(with_flags(str(each.message)) for each in caught))
     for caution in cautions:
         warnings.warn(caution, stacklevel=1)
-    result = as_result(model)
+    result = findings_of(model)
     return replace(
         result,
         explanation=with_flags(result.explanation),

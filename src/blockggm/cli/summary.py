@@ -6,15 +6,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from blockggm.errors import counted
+from blockggm.findings import Findings
 from blockggm.report import wording
-from blockggm.report.result import Result
 from blockggm.report.text import printable
 
 _MOST_ROWS = 10
 _MOST_MEMBERS = 8
 
 
-def print_summary(result: Result) -> None:
+def print_summary(result: Findings) -> None:
     say(wording.finding(result), "bold")
     say(f"{wording.data(result)} {result.explanation}")
     for note in result.notes:
@@ -23,16 +24,16 @@ def print_summary(result: Result) -> None:
         _print_edges(result)
         say(wording.columns(result))
     if result.blocks is not None and len(result.blocks):
-        print_table(wording.block_table(result, _MOST_MEMBERS), "blocks")
+        print_table(wording.module_table(result, _MOST_MEMBERS), "blocks")
 
 
-def _print_edges(result: Result) -> None:
+def _print_edges(result: Findings) -> None:
     if not result.graphs:
         print_table(result.edges, "edges")
         return
     edges, shared = result.edges.drop(columns=["weight", "shared"]), result.edges["shared"]
     for title, rows in (("In all groups", edges[shared]), ("In some groups only", edges[~shared])):
-        say(f"\n{title}: {wording.counted(len(rows), 'edge')}", "bold")
+        say(f"\n{title}: {counted(len(rows), 'edge')}", "bold")
         if len(rows):
             print_table(rows, "edges")
 

@@ -28,6 +28,7 @@ class Table:
     def __init__(self, values: ArrayLike, names: Iterable[Any] | None = None) -> None:
         self.values = _checked_values(values, ("samples", "variables"))
         self.names = _checked_names(names, self.values.shape[1])
+        self.n_rows = len(self.values)
         _refuse_infinities(self.values, self.names)
 
     def __repr__(self) -> str:
@@ -59,6 +60,7 @@ class Curves:
     ) -> None:
         self.values = _checked_values(values, ("samples", "variables", "times"))
         self.names = _checked_names(names, self.values.shape[1])
+        self.n_rows = len(self.values)
         _refuse_infinities(self.values, self.names)
         self.times = _checked_times(times, self.values)
 
@@ -89,7 +91,7 @@ class Covariance:
                 f"The covariance's sample size is {n_samples!r}. Give the number of samples that "
                 "it was computed from, a whole number of at least 2."
             )
-        self.n_samples = int(n_samples)
+        self.n_samples, self.n_rows = int(n_samples), 0
 
     def __repr__(self) -> str:
         return f"Covariance({len(self.names)} variables, from {self.n_samples} samples)"

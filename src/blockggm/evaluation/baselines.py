@@ -10,10 +10,12 @@ from blockggm.errors import InputError
 from blockggm.evaluation.published import PublishedProblem
 from blockggm.models.problems.network import NetworkProblem
 from blockggm.numerics.arrays import Floats, block_norms
-from blockggm.samples.curves.fpca import CurveSettings, fit_fpca
-from blockggm.samples.labels import encode_groups
-from blockggm.samples.preparation import Preparation, Settings, prepare
-from blockggm.samples.scores import Scores, require_scores
+from blockggm.samples.curves.fpca import fit_fpca
+from blockggm.samples.design import Design
+from blockggm.samples.kinds import prepare
+from blockggm.samples.preparation import Preparation, Settings
+from blockggm.samples.sample import Sample
+from blockggm.samples.scores import Scores
 from blockggm.selection.minimum import minimum
 from blockggm.selection.path import rank_pairs, trace
 from blockggm.selection.problem import Fit
@@ -56,18 +58,19 @@ def own_bases_ranking(curves: Curves, labels: Any) -> Floats:
 
     The groups' scores then mean different things, so an edge that they share looks like a change.
     """
-    groups = encode_groups(labels, len(curves.values), most=2).codes
+    design = _two_groups(curves, labels)
+    groups = design.groups
     times = _common_times(curves)[None, None]
     values = np.empty((*curves.values.shape[:2], _COMPONENTS))
-    settings = CurveSettings(_COMPONENTS, _SPLINES)
+    settings = Settings(n_components=_COMPONENTS, n_basis=_SPLINES)
     for rows in (groups == 0, groups == 1):
         values[rows] = fit_fpca(curves.values[rows], times, 0 * groups[rows], settings)[1]
     n, _, size = values.shape
-    return _rank_as_published(Scores(values.reshape(n, -1), size, groups, np.arange(n)))
+    return _rank_as_published(Scores(values.reshape(n, -1), size, design))
 
 
-def _rank_as_published(scores: Scores) -> Floats:
-    problem = PublishedProblem(scores)
+def _rank_as_published(scores: Sample) -> Floats:
+    problem = PublishedProblem(scores, shrinkage=0, threshold=0, tol=1e-3)
     return rank_pairs(problem, trace(problem, max_edges=scores.n_variables**2)[0])
 
 
@@ -77,15 +80,18 @@ def _common_times(curves: Curves) -> Floats:
     return curves.times
 
 
-def _raw_scores(data: Curves | Table, labels: Any) -> tuple[Scores, Preparation]:
-    n = len(data.values)
-    groups = encode_groups(labels, n, most=2)
-    sample, preparation = prepare(data, groups, np.arange(n), Settings(standardize=False))
-    return require_scores(sample, "A baseline"), preparation
+def _two_groups(data: Curves | Table, labels: Any) -> Design:
+    design = Design.of(data.n_rows, labels)
+    design.require_groups(range(2, 3))
+    return design
 
 
-def _tuned_precision(scores: Scores, criterion: str) -> sparse.csr_array:
-    problem, n = NetworkProblem(scores, penalize_diagonal=False, tol=_GAP), scores.n_samples
+def _raw_scores(data: Curves | Table, labels: Any) -> tuple[Sample, Preparation]:
+    return prepare(data, _two_groups(data, labels), Settings(standardize=False))
+
+
+def _tuned_precision(scores: Sample, criterion: str) -> sparse.csr_array:
+    problem, n = NetworkProblem(scores, penalize_diagonal=False, gap=_GAP), scores.n_samples
     # The paper counts both (j, l) and (l, j), so its BIC charges twice the usual price.
     price = 2 * (np.log(n) if criterion == "bic" else 1)
 

@@ -1,19 +1,20 @@
 """The cluster graphical lasso of Tan, Witten and Shojaie, with which the GRAB paper compares."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from blockggm.models.base import Job, Plan
+from blockggm.models.base import Outcome
 from blockggm.models.graphical_lasso import GraphicalLasso
-from blockggm.models.problems.network import ROUGH_GAP, NetworkProblem
+from blockggm.models.problems.network import NetworkProblem
 from blockggm.numerics.arrays import Floats, Ints
-from blockggm.samples.scores import Sample
+from blockggm.numerics.parallel import Repeats
+from blockggm.samples.sample import Sample
 from blockggm.selection.problem import Fit
-from blockggm.selection.resampling import Stability
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -25,41 +26,30 @@ class ClusterGraphicalLasso(GraphicalLasso):
 
     n_blocks: int = 2
 
-    def _plan(self, job: Job) -> Plan:
-        make = partial(
-            _ClusteredProblem,
-            n_blocks=self.n_blocks,
-            penalize_diagonal=self.penalize_diagonal,
-            tol=self.tol,
-        )
-        return Plan(make, partial(job.tuning.choose, self.criterion, make))
+    def _problem(self, sample: Sample, repeats: Repeats) -> NetworkProblem:
+        return _ClusteredProblem(sample, self.penalize_diagonal, self.tol, self.n_blocks)
 
-    def _store(self, job: Job, fit: Fit, stability: Stability | None) -> None:
-        super()._store(job, fit, stability)
-        labels = _clusters(job.sample, self.n_blocks)[job.preparation.positions]
-        names = np.array(job.preparation.names)
+    def _store_own(self, outcome: Outcome) -> dict[str, Any]:
+        labels = outcome.problem.labels[outcome.preparation.positions]
+        names = np.array(outcome.preparation.names)
         self.blocks_ = [names[labels == label].tolist() for label in np.unique(labels)]
+        return super()._store_own(outcome)
 
 
+@dataclass(eq=False)
 class _ClusteredProblem(NetworkProblem):
-    def __init__(self, sample: Sample, n_blocks: int, penalize_diagonal: bool, tol: float) -> None:
-        super().__init__(sample, penalize_diagonal, tol)
-        labels = _clusters(sample, n_blocks)
-        self._apart = labels != labels[:, None]
+    n_clusters: int
 
-    def fit(self, alpha: float, rough: bool = False) -> Fit:
-        solution = self._solver.solve(self._at(alpha), ROUGH_GAP if rough else self._gap)
-        return Fit(alpha, solution, self._weights(solution))
+    @cached_property
+    def labels(self) -> Ints:
+        return _clusters(self.sample, self.n_clusters)
 
     def thresholds(self, fit: Fit) -> Floats:
-        return self._penalties(fit)[np.triu_indices(self.n_variables, 1)]
+        return self._penalties(fit)[np.triu_indices(len(self.labels), 1)]
 
-    def _penalties(self, fit: Fit) -> Floats:
-        return self._at(fit.alpha)
-
-    def _at(self, alpha: float) -> Floats:
-        penalties = np.where(self._apart, np.inf, alpha)
-        np.fill_diagonal(penalties, alpha * self._penalize_diagonal)
+    def _penalty(self, alpha: float) -> Floats:
+        penalties = np.where(self.labels != self.labels[:, None], np.inf, alpha)
+        np.fill_diagonal(penalties, alpha * self.penalize_diagonal)
         return penalties
 
 

@@ -1,13 +1,24 @@
 """Test each edge of a graph by regressing its variables on their neighbours."""
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
-from blockggm.numerics.arrays import Floats, Ints
+from blockggm.numerics.arrays import Floats, Ints, Mask
 from blockggm.numerics.compiled import kernel
 from blockggm.numerics.small import gather, gather_workspace, invert
+from blockggm.samples.sample import Sample
 
 _SPARE_SAMPLES = 4
+
+
+def supported(covariances: Floats, sample: Sample, edges: sparse.csr_array, level: float) -> Mask:
+    """Add up the evidence of the groups that have enough samples to give any."""
+    size, groups = sample.block_size, zip(covariances, sample.group_sizes, strict=True)
+    deviances = np.array([edge_deviances(own, edges, size, n) for own, n in groups])
+    tested = np.isfinite(deviances)
+    limits = special.chdtri(size**2 * np.maximum(tested.sum(axis=0), 1), level)
+    kept: Mask = (deviances.sum(axis=0, where=tested) > limits) | ~tested.any(axis=0)
+    return kept
 
 
 def edge_deviances(

@@ -9,7 +9,9 @@ import numpy as np
 from blockggm.numerics.arrays import Floats, Ints, block_norms
 from blockggm.numerics.parallel import Repeats
 from blockggm.numerics.tiles import upper_strips
-from blockggm.samples.scores import Sample, Scores
+from blockggm.samples.sample import Sample
+
+CHANCE_SHARE = 0.1
 
 _BINS = 2048
 _LEVEL = 0.05
@@ -43,6 +45,11 @@ class Noise:
         return float(np.interp(penalties, self.levels, self.counts).mean())
 
 
+def most_testable_edges(sample: Sample) -> float:
+    """Testing an edge regresses each end on its neighbours, which must stay well below n."""
+    return sample.n_variables * max(sample.n_samples / (6 * sample.block_size), 1)
+
+
 def measure_noise(sample: Sample, repeats: Repeats, strength: Strength | None = None) -> Noise:
     """Flip the sign of each variable in each subject at random, which keeps all but dependence."""
     values, subjects, unit = _rows_of(sample, repeats)
@@ -61,13 +68,8 @@ def measure_noise(sample: Sample, repeats: Repeats, strength: Strength | None = 
 
 def _rows_of(sample: Sample, repeats: Repeats) -> tuple[Floats, Ints, float]:
     """Return (n, p, M) values, their subjects, and the unit of their cross-products."""
-    if isinstance(sample, Scores):
-        values, subjects, unit = sample.values, sample.subjects, 1.0
-    else:
-        n = min(sample.n_samples, 1000)
-        values = repeats.stream(_MOST_FLIPS).standard_normal((n, sample.n_variables))
-        values *= np.sqrt(sample.covariance.diagonal() / (values**2).mean(axis=0))
-        subjects, unit = np.arange(n), np.sqrt(n / sample.n_samples)
+    values, subjects = sample.null_rows(repeats.stream(_MOST_FLIPS))
+    unit = np.sqrt(len(values) / sample.n_samples)
     values = values.reshape(len(values), sample.n_variables, -1)
     greatest = np.einsum("npa,npa->p", values, values).max()
     # Centring costs the real covariances a degree of freedom that the flipped ones get back.

@@ -22,12 +22,12 @@ def permutation_p_value(scores: Scores, n_permutations: int, repeats: Repeats) -
     The statistic is the largest ‖(S_Y − S_X)_jl‖ over pairs, each divided by its spread under
     permutation. That difference is the efficient score for a change in the one edge (j, l).
     """
-    design = Design(scores)
+    design = scores.design
     # Centring takes the share 1 / subjects of each group's variance. The real groups get theirs
     # back here. Shuffled groups are centred afresh, and get theirs back in the statistic.
-    inflations = design.group_sizes / np.maximum(design.group_sizes - 1, 1)
-    values = _whitened(scores.values * np.sqrt(inflations)[scores.groups, None], scores.block_size)
-    observed = _largest_differences(values, [scores.groups], np.ones(2))[0]
+    inflations = design.subjects_per_group / np.maximum(design.subjects_per_group - 1, 1)
+    values = _whitened(scores.values * np.sqrt(inflations)[design.groups, None], scores.block_size)
+    observed = _largest_differences(values, [design.groups], np.ones(2))[0]
     shared = values, inflations, design, repeats, n_permutations
     batches = repeats.run(_permuted, -(-n_permutations // _BATCH), "Permuting the labels", *shared)
     # Single precision must not break ties, which small groups often produce.

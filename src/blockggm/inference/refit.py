@@ -6,7 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse, special
 
-from blockggm.numerics.arrays import Floats, Ints
+from blockggm.numerics.arrays import (
+    Floats,
+    Ints,
+    diagonal_blocks,
+    score_indices,
+    sparse_block_norms,
+)
+from blockggm.samples.sample import Sample
+
+# A refit is a dense system in this many unknowns at most.
+MOST_UNKNOWNS = 5000
+# Keeps a refit solvable where the user has asked for no shrinkage.
+_LEAST_SHRINKAGE = 1e-6
 
 
 class Group(NamedTuple):
@@ -15,6 +27,50 @@ class Group(NamedTuple):
     covariance: Floats
     rows: Floats
     subjects: Ints
+
+
+def shrunk_covariance(group: Sample, shrinkage: float) -> Floats:
+    """Return (1 − ρ) S + ρ blockdiag(S)."""
+    covariance = (1 - shrinkage) * group.covariance
+    diagonal_blocks(covariance, group.block_size)[:] = group.full_rank_blocks(shrinkage)
+    return covariance
+
+
+def dtrace_loss(delta: sparse.csr_array, sample: Sample) -> float:
+    """Return ½ tr(Δᵀ S_X Δ S_Y) − tr(Δᵀ (S_Y − S_X)) without forming a covariance."""
+    x, y = (group.rows.values / np.sqrt(group.n_samples) for group in sample.by_group())
+    x_delta = x @ delta
+    return float(((x_delta @ y.T) ** 2).sum() / 2 - np.vdot(y @ delta, y) + np.vdot(x_delta, x))
+
+
+def support_of(delta: sparse.csr_array, block_size: int) -> Ints:
+    """Return the pairs j ≤ l with a non-zero block on either side, strongest first."""
+    norms = sparse_block_norms(delta, block_size)
+    upper = sparse.triu(norms + norms.T)
+    return np.column_stack(upper.coords)[np.argsort(-upper.data, kind="stable")]
+
+
+class Candidates:
+    """A refit on some pairs j ≤ l. Only their own variables enter it."""
+
+    def __init__(self, sample: Sample, pairs: Ints, shrinkage: float) -> None:
+        size, shrinkage = sample.block_size, max(shrinkage, _LEAST_SHRINKAGE)
+        variables, local = np.unique(pairs, return_inverse=True)
+        self._indices, self._size = score_indices(variables, size), sample.n_variables * size
+        x, y = (
+            Group(
+                shrunk_covariance(own, shrinkage),
+                own.values * np.sqrt((1 - shrinkage) / own.n_samples),
+                own.design.subjects,
+            )
+            for own in sample.rows.of_variables(variables).by_group()
+        )
+        self.refit = Refit(x, y, local.reshape(pairs.shape), size)
+
+    def delta(self, chosen: list[int]) -> sparse.csr_array:
+        small = sparse.coo_array(self.refit.estimate(chosen))
+        positions = self._indices[small.row], self._indices[small.col]
+        return sparse.csr_array((small.data, positions), shape=(self._size, self._size))
 
 
 class Refit:

@@ -1,9 +1,9 @@
-"""What every estimator does: check, prepare, choose a penalty, resample, and store the result."""
+"""What every estimator does: check, prepare, choose a graph, resample, and state the findings."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, astuple, dataclass
+from dataclasses import KW_ONLY, astuple, dataclass, fields
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -12,47 +12,28 @@ from joblib import cpu_count, effective_n_jobs
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
-from blockggm.data import Covariance, Curves, Data, Table, as_data
+from blockggm.data import Curves, Data, Table, as_data
 from blockggm.errors import InputError, quoted
+from blockggm.findings import Findings
 from blockggm.graph import Graph
-from blockggm.models.parameters import RULES, check_parameters, one_of
+from blockggm.models.parameters import CONSTRAINTS, check_parameters, one_of
 from blockggm.numerics.cluster import dask_backend
 from blockggm.numerics.memory import require_memory
 from blockggm.numerics.parallel import Repeats
 from blockggm.numerics.threads import threads_for
 from blockggm.progress import showing_progress
 from blockggm.samples.curves.bases import BasisKind
-from blockggm.samples.curves.fpca import CurveSettings
-from blockggm.samples.labels import Labels, encode, one_group
-from blockggm.samples.preparation import Preparation, Settings, prepare
-from blockggm.samples.scores import Sample, Scores, require_scores
-from blockggm.selection.choice import Choice, given_alpha, given_size
-from blockggm.selection.criteria import Tuning
+from blockggm.samples.design import Design
+from blockggm.samples.kinds import kind_of, prepare
+from blockggm.samples.preparation import Preparation, Settings
+from blockggm.samples.sample import Sample
 from blockggm.selection.path import Path, rank_pairs, trace
 from blockggm.selection.problem import Fit, Problem
-from blockggm.selection.resampling import Stability, Subsamples, measure_stability
-
-
-@dataclass(frozen=True)
-class Job:
-    """One call's data, ready to be solved."""
-
-    tuning: Tuning
-    preparation: Preparation
-    labels: Labels
-
-    @property
-    def sample(self) -> Sample:
-        return self.tuning.sample
-
-
-@dataclass(frozen=True)
-class Plan:
-    """How to set up the model on any sample, and how to choose its penalty from the data."""
-
-    make_problem: Callable[[Any], Problem]
-    choose: Callable[[], Choice]
-    finish: Callable[[Any, Fit], Fit] | None = None
+from blockggm.selection.rule import Choice, Rule
+from blockggm.selection.rules.given_alpha import GivenAlpha
+from blockggm.selection.rules.given_size import GivenSize
+from blockggm.selection.stability import Stability, Subsamples, measure_stability
+from blockggm.steps import plain, step
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -64,9 +45,21 @@ class CurveParameters:
     basis: BasisKind = "bspline"
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """All that a fit has worked out, in the solver's order and scale."""
+
+    design: Design
+    preparation: Preparation
+    problem: Any
+    choice: Choice
+    fit: Fit
+    stability: Stability | None
+
+
 @dataclass(eq=False, repr=False)
 class Estimator(BaseEstimator):  # type: ignore[misc]
-    """The parameters and steps that all models share. `docs/reference.md` describes them."""
+    """The parameters and steps that all models share."""
 
     alpha: float | Literal["auto"] = "auto"
     _: KW_ONLY
@@ -78,11 +71,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     n_jobs: int | None = None
     verbose: bool = False
 
+    _method: ClassVar[str]  # the name of the step that cites it
     _criteria: ClassVar[tuple[str, ...]]
+    _takes: ClassVar[tuple[type, ...]]
+    _otherwise: ClassVar[str]  # what to use for other kinds of data
+    _group_counts: ClassVar[range] = range(1, 2)
     _default_resamples: ClassVar[int] = 20
     _path_depth: ClassVar[int] = 10  # edges per variable
-    # For each kind of data that the model does not take, what to use instead.
-    _refuses: ClassVar[dict[type, str]] = {}
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn the graph.
@@ -96,16 +91,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         groups : array of shape (n_samples,), optional
             Each sample's subject. A subject's samples stay together whenever data is resampled.
         """
-        with self._working_on(X, y, groups) as job:
-            plan = self._plan(job)
-            choice = self._choose(job, plan)
-            fit = choice.reported
-            if plan.finish:
-                fit = plan.finish(plan.make_problem(job.sample), fit)
+        with self._prepared(X, y, groups) as (design, preparation, problem, repeats):
+            choice = self._rule(repeats).choose(problem)
+            fit = problem.finish(choice.reported)
             fit.solution.warn_if_short(type(self).__name__)
-            stability = self._resample(job, plan, choice, fit)
-            self._store_shared(job, choice, stability)
-            self._store(job, fit, stability)
+            stability = None
+            if count := self._count_resamples(problem.sample):
+                halves = Subsamples(problem, 0.5, count, repeats)
+                stability = measure_stability(halves, fit, choice.penalised)
+            self._store(Outcome(design, preparation, problem, choice, fit, stability))
         return self
 
     def path(self, X: Any, y: Any = None, max_edges: int | None = None) -> Path:
@@ -114,42 +108,82 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         The default is 10 edges per variable for a network, and 1 for a difference.
         """
         check_parameters({"max_edges": max_edges})
-        with self._working_on(X, y, None) as job:
-            problem = self._plan(job).make_problem(job.sample)
-            most = self._path_depth * problem.n_variables if max_edges is None else max_edges
+        with self._prepared(X, y, None) as (design, preparation, problem, _):
+            most = self._path_depth * len(preparation.names) if max_edges is None else max_edges
             fits, ended = trace(problem, most)
             return Path(
                 np.array([fit.alpha for fit in fits]),
-                [self._graph(job, fit) for fit in fits],
-                job.preparation.restore(rank_pairs(problem, fits)),
+                [self._graph(design, preparation, fit.weights) for fit in fits],
+                preparation.restore(rank_pairs(problem, fits)),
                 ended,
             )
+
+    @abstractmethod
+    def _problem(self, sample: Sample, repeats: Repeats) -> Problem: ...
+
+    @abstractmethod
+    def _automatic_rule(self, repeats: Repeats) -> Rule: ...
+
+    @abstractmethod
+    def _store_own(self, outcome: Outcome) -> dict[str, Any]:
+        """Set the model's own attributes. Return its own fields of `Findings`, and its steps."""
 
     @property
     def _is_automatic(self) -> bool:
         return self.alpha == "auto" and self.n_edges is None
 
-    def _labels(self, y: Any, n_samples: int) -> Labels:
-        return one_group(n_samples)
+    def _rule(self, repeats: Repeats) -> Rule:
+        if self.alpha != "auto":
+            return GivenAlpha(float(self.alpha))
+        return self._automatic_rule(repeats) if self.n_edges is None else GivenSize(self.n_edges)
 
-    @abstractmethod
-    def _plan(self, job: Job) -> Plan: ...
+    def _count_resamples(self, sample: Sample) -> int:
+        if self.n_resamples != "auto":
+            return self.n_resamples
+        return self._default_resamples if self._is_automatic and sample.n_units else 0
 
-    @abstractmethod
-    def _store(self, job: Job, fit: Fit, stability: Stability | None) -> None:
-        """Set the model's own fitted attributes, `graph_` among them."""
+    @property
+    def _parameters(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @contextmanager
-    def _working_on(self, X: Any, y: Any, subjects: Any) -> Iterator[Job]:
+    def _prepared(
+        self, X: Any, y: Any, subjects: Any
+    ) -> Iterator[tuple[Design, Preparation, Problem, Repeats]]:
+        parameters = self._parameters
+        check_parameters(parameters, CONSTRAINTS | {"criterion": one_of(*self._criteria)})
+        names = parameters.keys() & {field.name for field in fields(Settings)}
+        repeats = Repeats(int(check_random_state(self.random_state).randint(2**31)), self.n_jobs)
         with showing_progress(self.verbose):
-            job = self._job(X, y, subjects)
-            self._require_memory(job.sample)
-            with threads_for(job.sample.n_variables * job.sample.block_size):
-                yield job
+            data = self._data(X)
+            design = self._design(data, y, subjects)
+            design.require_groups(self._group_counts)
+            sample, preparation = prepare(
+                data, design, Settings(**{k: parameters[k] for k in names})
+            )
+            self._require_memory(sample)
+            with threads_for(sample.n_variables * sample.block_size):
+                yield design, preparation, self._problem(sample, repeats), repeats
+
+    def _data(self, X: Any) -> Data:
+        data = as_data(X)
+        if not isinstance(data, self._takes):
+            raise InputError(
+                f"{type(self).__name__} does not take {kind_of(data).name}. Use {self._otherwise}."
+            )
+        return data
+
+    def _design(self, data: Data, y: Any, subjects: Any) -> Design:
+        compares = 1 not in self._group_counts
+        if compares and y is None:
+            raise InputError(
+                "This model requires y to be passed, but the target y is None. Give each sample's "
+                "group."
+            )
+        return Design.of(data.n_rows, y if compares else None, subjects)
 
     def _require_memory(self, sample: Sample) -> None:
-        resamples = self._is_automatic if self.n_resamples == "auto" else self.n_resamples
-        in_threads = resamples and self.n_jobs and not dask_backend()
+        in_threads = self._count_resamples(sample) and self.n_jobs and not dask_backend()
         at_once = min(effective_n_jobs(self.n_jobs), cpu_count()) if in_threads else 1
         require_memory(
             self._bytes_to_solve(sample) * at_once,
@@ -159,115 +193,72 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _bytes_to_solve(self, sample: Sample) -> float:
         """Estimate the peak: about six dense matrices for each group."""
-        n_groups = sample.n_groups if isinstance(sample, Scores) else 1
-        return 48.0 * n_groups * (sample.n_variables * sample.block_size) ** 2
+        return 48.0 * sample.n_groups * (sample.n_variables * sample.block_size) ** 2
 
-    def _job(self, X: Any, y: Any, subjects: Any) -> Job:
-        parameters = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        check_parameters(parameters, RULES | {"criterion": one_of(*self._criteria)})
-        data = self._data(X)
-        n = data.n_samples if isinstance(data, Covariance) else len(data.values)
-        n_rows = 0 if isinstance(data, Covariance) else n
-        labels = self._labels(y, n_rows)
-        codes = np.arange(n_rows) if subjects is None else encode(subjects, n, "The subject").codes
-        curves = CurveSettings()
-        if isinstance(self, CurveParameters):
-            curves = CurveSettings(self.n_components, self.n_basis, self.basis)
-        settings = Settings(self.standardize, parameters.get("nonparanormal", False), curves)
-        sample, preparation = prepare(data, labels, codes, settings)
-        seed = int(check_random_state(self.random_state).randint(2**31))
-        return Job(Tuning(sample, Repeats(seed, self.n_jobs)), preparation, labels)
+    def _graph(self, design: Design, preparation: Preparation, weights: Any, **more: Any) -> Graph:
+        """Return the graph of these upper triangles, in the user's order."""
+        first, *rest = (preparation.restore(upper + upper.T) for upper in (weights, *more.values()))
+        return Graph(preparation.names, first, dict(zip(more, rest, strict=True)))
 
-    def _data(self, X: Any) -> Data:
-        data = as_data(X)
-        if type(data) in self._refuses:
-            kind = {Table: "a table", Curves: "curves", Covariance: "a covariance"}[type(data)]
-            raise InputError(
-                f"{type(self).__name__} does not take {kind}. Use {self._refuses[type(data)]}."
-            )
-        return data
-
-    def _choose(self, job: Job, plan: Plan) -> Choice:
-        if self.alpha != "auto":
-            return given_alpha(plan.make_problem(job.sample), float(self.alpha))
-        if self.n_edges is not None:
-            return given_size(plan.make_problem(job.sample), self.n_edges)
-        return plan.choose()
-
-    def _resample(self, job: Job, plan: Plan, choice: Choice, fit: Fit) -> Stability | None:
-        count = self.n_resamples
-        if count == "auto":
-            possible = self._is_automatic and isinstance(job.sample, Scores)
-            count = self._default_resamples if possible else 0
-        if not count:
-            return None
-        scores = require_scores(job.sample, "Resampling")
-        if not fit.n_edges:
-            return Stability(fit.weights, np.full(fit.n_blocks, np.nan), 0, 0)
-        halves = Subsamples(scores, plan.make_problem, 0.5, count, job.tuning.repeats, plan.finish)
-        return measure_stability(halves, fit, halves.matching_alpha(choice.penalised))
-
-    def _graph(self, job: Job, fit: Fit, stability: Stability | None = None) -> Graph:
-        columns = [fit.weights] if stability is None else [fit.weights, stability.edges]
-        weights, *rest = (job.preparation.restore(upper + upper.T) for upper in columns)
-        return Graph(job.preparation.names, weights, {"stability": rest[0]} if rest else None)
-
-    def _store_shared(self, job: Job, choice: Choice, stability: Stability | None) -> None:
-        preparation, solution = job.preparation, choice.reported.solution
-        self._preparation, self._classes = preparation, job.labels.classes
-        self.n_features_in_, self.n_samples_ = len(preparation.names), job.sample.n_samples
+    def _store(self, outcome: Outcome) -> None:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        preparation, fit, stability = outcome.preparation, outcome.fit, outcome.stability
+        self._preparation, self._classes = preparation, outcome.design.classes
+        self.__dict__.update(preparation.attributes)
+        self.n_features_in_ = len(preparation.names)
         if preparation.names != _unnamed(self.n_features_in_):
             self.feature_names_in_ = np.array(preparation.names, dtype=object)
-        else:
-            self.__dict__.pop("feature_names_in_", None)
-        self.alpha_ = choice.reported.alpha
-        self.converged_, self.residual_ = solution.converged, solution.residual
-        self.n_iter_ = max(solution.n_iter, 1)
-        trials = sorted(map(astuple, choice.trials), reverse=True)
-        self.selection_ = pd.DataFrame(np.array(trials), columns=["alpha", "n_edges", "score"])
-        self.selection_["n_edges"] = self.selection_["n_edges"].astype(int)
-        self.explanation_, self.notes_ = choice.explanation, list(preparation.notes)
-        self.n_missing_ = preparation.n_missing
+        self.n_samples_, self.n_missing_ = outcome.problem.sample.n_samples, preparation.n_missing
+        self.alpha_, self.n_iter_ = fit.alpha, max(fit.solution.n_iter, 1)
+        self.converged_, self.residual_ = fit.solution.converged, fit.solution.residual
+        trials = np.array(sorted(map(astuple, outcome.choice.trials), reverse=True)).T
+        self.selection_ = pd.DataFrame(
+            {"alpha": trials[0], "n_edges": trials[1].astype(int), "score": trials[2]}
+        )
+        columns = {} if stability is None else {"stability": stability.edges}
+        self.graph_ = self._graph(outcome.design, preparation, fit.weights, **columns)
         self.n_degenerate_ = 0 if stability is None else stability.n_degenerate
-        if stability is not None and stability.n_degenerate:
-            self.notes_.append(
-                f"{stability.n_degenerate} of {stability.n_degenerate + stability.n_used} "
-                "resamples had a constant variable or no solution, and count for no stability."
-            )
-        if preparation.basis is not None:
-            self.basis_ = preparation.basis.reordered(preparation.positions)
-            self.n_components_ = preparation.block_size
-            self.n_basis_ = self.basis_.smoother.basis.size
+        own = self._store_own(outcome)
+        steps = [step(self._method), *preparation.steps, *outcome.choice.steps]
+        self.findings_ = Findings.of_steps(
+            steps + own.pop("steps", []) + ([] if stability is None else stability.steps),
+            model=type(self).__name__,
+            settings={name: plain(value) for name, value in sorted(self._parameters.items())},
+            certificate={
+                "converged": plain(self.converged_),
+                "residual": plain(self.residual_),
+                "n_iter": plain(self.n_iter_),
+            },
+            n_samples=self.n_samples_,
+            n_missing=self.n_missing_,
+            alpha=plain(self.alpha_),
+            graph=self.graph_,
+            selection=self.selection_,
+            **preparation.findings,
+            **own,
+        )
+        self.explanation_, self.notes_ = self.findings_.explanation, self.findings_.notes
 
-    def _new_scores(self, X: Any, y: Any = None) -> Scores:
+    def _new_sample(self, X: Any, y: Any = None) -> Sample:
         """Return new samples' scores, on the fitted means, scales and basis."""
         check_is_fitted(self)
-        data, fitted = self._data(X), self._preparation
-        if isinstance(data, Covariance) or isinstance(data, Curves) != (fitted.basis is not None):
-            raise InputError("Scoring needs samples of the kind that the model was fitted on.")
-        if len(data.names) != len(fitted.names):
+        data, names = self._data(X), self._preparation.names
+        if len(data.names) != len(names):
             raise InputError(
                 f"X has {len(data.names)} features, but {type(self).__name__} is expecting "
-                f"{len(fitted.names)} features as input."
+                f"{len(names)} features as input."
             )
-        if data.names != fitted.names and _unnamed(len(data.names)) not in (
-            data.names,
-            fitted.names,
-        ):
-            raise InputError(f"Pass the variables in the fitted order: {quoted(fitted.names)}.")
-        labels = self._labels(y, len(data.values))
-        known = pd.Index(self._classes).get_indexer(pd.Index(labels.classes))
-        if (known < 0).any():
-            raise InputError(
-                f"Use the labels that the model was fitted on: {quoted(self._classes)}."
-            )
-        return fitted.transform(data, Labels(known[labels.codes], self._classes))
+        if data.names != names and _unnamed(len(names)) not in (data.names, names):
+            raise InputError(f"Pass the variables in the fitted order: {quoted(names)}.")
+        return self._preparation.transform(data, self._design(data, y, None).among(self._classes))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.input_tags.two_d_array = Table not in self._refuses
-        tags.input_tags.three_d_array = Curves not in self._refuses
+        tags.input_tags.two_d_array = Table in self._takes
+        tags.input_tags.three_d_array = Curves in self._takes
+        tags.target_tags.required = 1 not in self._group_counts
         return tags
 
 

@@ -1,32 +1,53 @@
 """What changed between two groups? FuDGE for curves, and the differential network for tables."""
 
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, ClassVar, Literal
+from dataclasses import dataclass
+from typing import Any, Literal
 
-import numpy as np
 from scipy import sparse
 from sklearn.utils import ClassifierTags
 
-from blockggm.data import Covariance, Curves, Table
-from blockggm.errors import InputError
+from blockggm.data import Curves, Table
 from blockggm.graph import Graph
-from blockggm.inference.permutation import permutation_p_value, usual_permutations
-from blockggm.models.base import CurveParameters, Estimator, Job, Plan
-from blockggm.models.problems.changed_edges import (
-    SEE_CANDIDATES,
-    by_selective_validation,
-    by_testing,
-)
-from blockggm.models.problems.difference import DifferenceProblem, dtrace_loss, is_low_rank
-from blockggm.samples.labels import Labels, encode_groups
-from blockggm.samples.scores import Sample, Scores, require_scores
-from blockggm.selection.choice import Choice
-from blockggm.selection.problem import Fit
-from blockggm.selection.resampling import Stability
-from blockggm.selection.search import Trial, empty_fit
+from blockggm.inference.permutation import usual_permutations
+from blockggm.inference.refit import dtrace_loss
+from blockggm.models.base import CurveParameters, Estimator, Outcome
+from blockggm.models.docstrings import CURVES, documented
+from blockggm.models.problems.difference import DifferenceProblem
+from blockggm.numerics.parallel import Repeats
+from blockggm.samples.design import Design
+from blockggm.samples.preparation import Preparation
+from blockggm.samples.sample import Sample
+from blockggm.selection.rule import Rule
+from blockggm.selection.rules.changes import TestedChanges
+from blockggm.selection.rules.overall_test import AfterOverallTest
+from blockggm.selection.rules.selective_validation import SelectiveValidation
+from blockggm.steps import plain
 
-_SOLVER = "blockggm.solvers.dtrace, which takes two covariances"
+_SOLVER = "or, for two covariances, blockggm.solvers.dtrace"
+_OWN = """
+criterion : {"test", "scv"}
+    How `alpha="auto"` picks edges, once the permutation test has found a difference: by tests,
+    or by selective cross-validation.
+shrinkage : float or "auto"
+    ρ in (1 − ρ) S + ρ blockdiag(S). With 0 there may be no solution.
+threshold : float
+    ε: an edge needs a block of Δ with a larger norm, on the standardised scale.
+level : float
+    The significance level of the permutation test.
+n_permutations : int or "auto"
+    "auto" tests only when neither `alpha` nor `n_edges` is given.
+graph_ : Graph
+    The changed edges. A weight is an entry of Δ on the standardised scale or, for curves, the
+    norm of a block.
+delta_ : sparse array of shape (pM, pM)
+    Θ(classes_[0]) − Θ(classes_[1]), symmetric, in the data's units. M is 1 for a table.
+classes_ : array of shape (2,)
+    The labels, sorted.
+p_value_ : float
+    For "no connection differs"; NaN if no test was run.
+shrinkage_ : float
+    ρ.
+"""
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -41,130 +62,72 @@ class Difference(Estimator):
     tol: float = 1e-6
 
     _criteria = ("test", "scv")
-    _path_depth = 1
+    _group_counts, _path_depth = range(2, 3), 1
 
     def score(self, X: Any, y: Any) -> float:
         """Return minus the D-trace loss of these samples, on the standardised scale."""
-        scores = self._new_scores(X, y)
-        return -dtrace_loss(self._scaled_delta, scores)
-
-    def _labels(self, y: Any, n_samples: int) -> Labels:
-        return encode_groups(y, n_samples, most=2)
+        sample = self._new_sample(X, y)
+        return -dtrace_loss(self._scaled_delta, sample)
 
     def _bytes_to_solve(self, sample: Sample) -> float:
-        if isinstance(sample, Scores) and is_low_rank(sample):
-            return 48.0 * sample.n_variables**2 + 16 * sample.values.nbytes
-        return super()._bytes_to_solve(sample)
+        if (factor := sample.factor) is None:
+            return super()._bytes_to_solve(sample)
+        return 48.0 * sample.n_variables**2 + 16 * factor.nbytes
 
-    def _shrinkage(self, job: Job) -> float:
-        if self.shrinkage != "auto":
-            return self.shrinkage
-        return min(3 / int(np.bincount(job.labels.codes).min()), 0.2)
+    def _problem(self, sample: Sample, repeats: Repeats) -> DifferenceProblem:
+        usual = min(3 / int(sample.group_sizes.min()), 0.2)
+        shrinkage = usual if self.shrinkage == "auto" else self.shrinkage
+        return DifferenceProblem(sample, shrinkage, self.threshold, self.tol)
 
-    def _plan(self, job: Job) -> Plan:
-        scores = require_scores(job.sample, "Comparing groups")
-        make = partial(
-            DifferenceProblem,
-            shrinkage=self._shrinkage(job),
-            threshold=self.threshold,
-            tol=self.tol,
-        )
-        if self.criterion == "scv":
-            return Plan(make, lambda: by_selective_validation(make(scores), job.tuning.repeats))
-        return Plan(make, lambda: by_testing(make(scores)))
+    def _automatic_rule(self, repeats: Repeats) -> Rule:
+        return SelectiveValidation(repeats) if self.criterion == "scv" else TestedChanges()
 
-    def _choose(self, job: Job, plan: Plan) -> Choice:
-        self.p_value_ = self._test(job)
-        verdict = ""
-        if not np.isnan(self.p_value_):
-            finding = "differ" if self.p_value_ <= self.level else "do not differ significantly"
-            verdict = (
-                f"The groups' networks {finding} (permutation test, p = {self.p_value_:.3g}). "
-            )
-        if self._is_automatic and self.p_value_ > self.level:
-            fit = empty_fit(plan.make_problem(job.sample))
-            explanation = f"{verdict}No edges are reported. {SEE_CANDIDATES}"
-            return Choice(fit, fit, [Trial(fit.alpha, 0, 0)], explanation)
-        choice = super()._choose(job, plan)
-        return replace(choice, explanation=verdict + choice.explanation)
-
-    def _test(self, job: Job) -> float:
-        count = self.n_permutations
+    def _rule(self, repeats: Repeats) -> Rule:
+        rule, count = super()._rule(repeats), self.n_permutations
         if count == "auto":
             count = usual_permutations(self.level) if self._is_automatic else 0
-        if not count:
-            return float("nan")
-        if 1 / (count + 1) > self.level:
-            raise InputError(
-                f"With {count} permutations no p-value can reach level {self.level:g}. Use at "
-                f"least {int(np.ceil(1 / self.level)) - 1}."
-            )
-        return permutation_p_value(require_scores(job.sample, "A test"), count, job.tuning.repeats)
+        return (
+            AfterOverallTest(rule, count, self.level, self._is_automatic, repeats)
+            if count
+            else rule
+        )
 
-    def _graph(self, job: Job, fit: Fit, stability: Stability | None = None) -> Graph:
-        is_table = job.preparation.basis is None
-        weights = _orientation(job) * fit.weights if is_table else abs(fit.weights)
-        return super()._graph(job, replace(fit, weights=weights), stability)
+    def _graph(self, design: Design, preparation: Preparation, weights: Any, **more: Any) -> Graph:
+        oriented = _orientation(design) * weights if preparation.is_signed else abs(weights)
+        return super()._graph(design, preparation, oriented, **more)
 
-    def _store(self, job: Job, fit: Fit, stability: Stability | None) -> None:
-        delta = fit.solution.estimate
+    def _store_own(self, outcome: Outcome) -> dict[str, Any]:
+        delta, sign = outcome.fit.solution.estimate, _orientation(outcome.design)
         self._scaled_delta = sparse.csr_array((delta + delta.T) / 2)
-        self.classes_ = job.labels.classes[:: _orientation(job)]
-        self.shrinkage_ = self._shrinkage(job)
-        self.graph_ = self._graph(job, fit, stability)
-        self.delta_ = job.preparation.in_units(_orientation(job) * self._scaled_delta)
+        self.classes_ = outcome.design.classes[::sign]
+        self.shrinkage_, self.p_value_ = outcome.problem.shrinkage, outcome.choice.p_value
+        self.delta_ = outcome.preparation.in_units(sign * self._scaled_delta)
+        return {
+            "kind": "difference",
+            "classes": [str(label) for label in self.classes_],
+            "matrices": [self.delta_],
+            "p_value": plain(self.p_value_),
+        }
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
         tags.classifier_tags = ClassifierTags(multi_class=False)
         return tags
 
 
-def _orientation(job: Job) -> int:
+def _orientation(design: Design) -> int:
     """Groups are solved in order of appearance, so that swapping labels changes only the sign."""
-    return 1 if job.labels.sorted_codes[0] == 0 else -1
+    return 1 if design.sorted_groups[0] == 0 else -1
 
 
+@documented(_OWN, cites="dtrace")
 @dataclass(eq=False, repr=False, kw_only=True)
 class DifferentialNetwork(Difference):
     """The connections that differ between two groups of a table's samples.
 
-    Parameters
-    ----------
-    alpha : float or "auto"
-        The penalty. With "auto" the graph is empty unless a permutation test finds a difference.
-    n_edges : int, optional
-        Instead of `alpha`: find the largest graph with at most so many edges.
-    criterion : {"test", "scv"}
-        How "auto" picks edges: by stepwise tests, or by selective cross-validation.
-    shrinkage : float or "auto"
-        ρ in (1 − ρ) S + ρ blockdiag(S). With 0 there may be no solution.
-    threshold : float
-        ε: an edge needs a block of Δ with a larger norm, on the standardised scale.
-    level : float
-        The significance level of the permutation test.
-    n_permutations : int or "auto"
-        "auto" tests only when the penalty is chosen automatically.
-    nonparanormal : bool
-        Use normal scores of ranks, for skewed or heavy-tailed variables.
-    standardize, n_resamples, tol, random_state, n_jobs, verbose
-        As for every model; see `docs/reference.md`.
-
-    Attributes
-    ----------
-    graph_ : Graph
-        Weights are the entries of Δ on the standardised scale.
-    delta_ : sparse array of shape (p, p)
-        Θ(classes_[0]) − Θ(classes_[1]), symmetric, in the data's units.
-    classes_ : array of shape (2,)
-        The labels, sorted.
-    p_value_ : float
-        For "no connection differs"; NaN if no test was run.
-    shrinkage_ : float
-
     Examples
     --------
+    >>> import numpy as np
     >>> table = np.random.default_rng(1).normal(size=(400, 6))
     >>> table[200:, 1] += table[200:, 0]
     >>> changes = DifferentialNetwork().fit(table, ["before"] * 200 + ["after"] * 200)
@@ -175,21 +138,13 @@ class DifferentialNetwork(Difference):
 
     nonparanormal: bool = False
 
-    _refuses: ClassVar[dict[type, str]] = {Curves: "FuDGE", Covariance: _SOLVER}
+    _method, _takes, _otherwise = "dtrace", (Table,), f"FuDGE {_SOLVER}"
 
 
+@documented(_OWN, CURVES, cites="fudge")
 @dataclass(eq=False, repr=False, kw_only=True)
 class FuDGE(CurveParameters, Difference):
     """The connections that differ between two groups of multichannel curves.
-
-    Parameters
-    ----------
-    n_components, n_basis : int or "auto"
-        M, the principal components kept per variable, and L, the functions fitted to each curve.
-    basis : {"bspline", "fourier"}
-
-    The other parameters and attributes are those of `DifferentialNetwork`. Weights are the norms
-    of the M × M blocks of Δ on the standardised scale, and `basis_` holds the eigenfunctions.
 
     Examples
     --------
@@ -199,4 +154,4 @@ class FuDGE(CurveParameters, Difference):
     [('x0', 'x3'), ('x1', 'x4'), ('x2', 'x5'), ('x3', 'x6')]
     """
 
-    _refuses: ClassVar[dict[type, str]] = {Table: "DifferentialNetwork", Covariance: _SOLVER}
+    _method, _takes, _otherwise = "fudge", (Curves,), f"DifferentialNetwork {_SOLVER}"

@@ -1,74 +1,72 @@
 """What is connected? The graphical lasso, for tables and for curves."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, ClassVar, get_args
+from functools import cached_property
+from typing import Any, Literal, TypeAlias, get_args
 
 from blockggm.data import Covariance, Curves, Table
-from blockggm.models.base import CurveParameters, Estimator, Job, Plan
+from blockggm.models.base import CurveParameters, Estimator, Outcome
+from blockggm.models.docstrings import CURVES, NETWORK, documented
 from blockggm.models.problems.network import NetworkProblem, covariance_of, gaussian_loss
 from blockggm.numerics.arrays import Floats
-from blockggm.selection.criteria import Criterion
-from blockggm.selection.problem import Fit
-from blockggm.selection.resampling import Stability
+from blockggm.numerics.parallel import Repeats
+from blockggm.samples.sample import Sample
+from blockggm.selection.rule import Rule
+from blockggm.selection.rules.false_discoveries import FalseDiscoveries
+from blockggm.selection.rules.information import Information
+from blockggm.selection.rules.stars import Stars
+from blockggm.selection.rules.validation import CrossValidation
+
+Criterion: TypeAlias = Literal["fdr", "ebic", "bic", "aic", "cv", "stars"]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class OneNetwork(Estimator):
-    """A model of one precision matrix."""
+class Networks(Estimator):
+    """A model with a Gaussian likelihood."""
 
     criterion: Criterion = "fdr"
-    penalize_diagonal: bool = False
 
     _criteria = get_args(Criterion)
 
+    def _automatic_rule(self, repeats: Repeats) -> Rule:
+        rules = {
+            "fdr": FalseDiscoveries(repeats),
+            "cv": CrossValidation(repeats),
+            "stars": Stars(repeats),
+        }
+        return rules.get(self.criterion, Information(self.criterion, repeats))
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class OneNetwork(Networks):
+    """A model of one precision matrix."""
+
+    penalize_diagonal: bool = False
+
     def score(self, X: Any, y: Any = None) -> float:
         """Return the mean Gaussian log-likelihood of the samples, or of the curves' scores."""
-        covariance = self._new_scores(X).covariance
+        covariance = self._new_sample(X).covariance
         return self._preparation.log_likelihood(gaussian_loss(self._scaled_precision, covariance))
 
-    def _plan(self, job: Job) -> Plan:
-        make = partial(NetworkProblem, penalize_diagonal=self.penalize_diagonal, tol=self.tol)
-        return Plan(make, partial(job.tuning.choose, self.criterion, make))
+    def _problem(self, sample: Sample, repeats: Repeats) -> NetworkProblem:
+        return NetworkProblem(sample, self.penalize_diagonal, self.tol)
 
-    def _store(self, job: Job, fit: Fit, stability: Stability | None) -> None:
-        self._scaled_precision = fit.solution.estimate
-        self.graph_ = self._graph(job, fit, stability)
-        self.precision_ = job.preparation.in_units(fit.solution.estimate).toarray()
-        self.__dict__.pop("covariance_", None)
+    def _store_own(self, outcome: Outcome) -> dict[str, Any]:
+        self._scaled_precision = outcome.fit.solution.estimate
+        precision = outcome.preparation.in_units(self._scaled_precision)
+        self.precision_ = precision.toarray()
+        return {"kind": "network", "matrices": [precision]}
 
     @cached_property
     def covariance_(self) -> Floats:
         """The inverse of `precision_`. It can cost more than the fit, so it waits to be read."""
-        return covariance_of(self._preparation.in_units(self._scaled_precision))
+        return covariance_of(self.findings_.matrices[0])
 
 
+@documented(NETWORK, cites="glasso nonparanormal")
 @dataclass(eq=False, repr=False, kw_only=True)
 class GraphicalLasso(OneNetwork):
     """A sparse network of partial correlations between a table's variables.
-
-    Parameters
-    ----------
-    alpha : float or "auto"
-        The penalty, on the scale of correlations if `standardize` is set.
-    n_edges : int, optional
-        Instead of `alpha`: find the largest graph with at most so many edges.
-    criterion : {"fdr", "ebic", "bic", "aic", "cv", "stars"}
-        How `alpha="auto"` chooses.
-    penalize_diagonal : bool
-    nonparanormal : bool
-        Use normal scores of ranks, for skewed or heavy-tailed variables.
-    standardize, n_resamples, tol, random_state, n_jobs, verbose
-        As for every model; see `docs/reference.md`.
-
-    Attributes
-    ----------
-    graph_ : Graph
-        Weights are partial correlations.
-    precision_, covariance_ : arrays of shape (p, p)
-        In the data's units.
-    alpha_, converged_, residual_, n_iter_, selection_, explanation_, notes_
-        As for every model.
 
     Examples
     --------
@@ -80,21 +78,14 @@ class GraphicalLasso(OneNetwork):
 
     nonparanormal: bool = False
 
-    _refuses: ClassVar[dict[type, str]] = {Curves: "FunctionalGraphicalLasso"}
+    _method = "graphical_lasso"
+    _takes, _otherwise = (Table, Covariance), "FunctionalGraphicalLasso"
 
 
+@documented(NETWORK, CURVES, cites="functional")
 @dataclass(eq=False, repr=False, kw_only=True)
 class FunctionalGraphicalLasso(CurveParameters, OneNetwork):
-    """A sparse network between variables whose samples are curves.
+    """A sparse network between variables whose samples are curves."""
 
-    Parameters
-    ----------
-    n_components, n_basis : int or "auto"
-        M, the principal components kept per variable, and L, the functions fitted to each curve.
-    basis : {"bspline", "fourier"}
-
-    The other parameters and attributes are those of `GraphicalLasso`. Weights are the norms of
-    the M × M blocks of `precision_`, on the standardised scale.
-    """
-
-    _refuses: ClassVar[dict[type, str]] = {Table: "GraphicalLasso", Covariance: "GraphicalLasso"}
+    _method = "functional_graphical_lasso"
+    _takes, _otherwise = (Curves,), "GraphicalLasso"

@@ -9,12 +9,12 @@ import numpy as np
 from blockggm.errors import InputError
 
 
-class Rule(NamedTuple):
+class Constraint(NamedTuple):
     accepts: Callable[[Any], bool]
     wording: str
 
-    def or_else(self, special: str | None) -> "Rule":
-        return Rule(
+    def or_else(self, special: str | None) -> "Constraint":
+        return Constraint(
             lambda value: (
                 (isinstance(value, type(special)) and value == special) or self.accepts(value)
             ),
@@ -22,27 +22,29 @@ class Rule(NamedTuple):
         )
 
 
-def one_of(*options: str) -> Rule:
-    return Rule(lambda value: isinstance(value, str) and value in options, f"one of {options}")
+def one_of(*options: str) -> Constraint:
+    return Constraint(
+        lambda value: isinstance(value, str) and value in options, f"one of {options}"
+    )
 
 
-def _number(wording: str, within: Callable[[Any], bool], kind: type = Real) -> Rule:
-    return Rule(
+def _number(wording: str, within: Callable[[Any], bool], kind: type = Real) -> Constraint:
+    return Constraint(
         lambda value: isinstance(value, kind) and not isinstance(value, bool) and within(value),
         wording,
     )
 
 
-def _count(least: int) -> Rule:
+def _count(least: int) -> Constraint:
     return _number(f"a whole number of at least {least}", lambda value: value >= least, Integral)
 
 
-_FLAG = Rule(lambda value: isinstance(value, bool | np.bool_), "True or False")
+_FLAG = Constraint(lambda value: isinstance(value, bool | np.bool_), "True or False")
 _POSITIVE = _number("a positive number", lambda value: 0 < value < np.inf)
 _NOT_NEGATIVE = _number("a number of at least 0", lambda value: 0 <= value < np.inf)
 _SHARE = _number("a number from 0 to 1", lambda value: 0 <= value <= 1)
 
-RULES = {
+CONSTRAINTS = {
     "alpha": _NOT_NEGATIVE.or_else("auto"),
     "alpha_coupling": _NOT_NEGATIVE.or_else("auto"),
     "coupling": one_of("group", "fused", "fused_entries"),
@@ -69,9 +71,13 @@ RULES = {
 }
 
 
-def check_parameters(values: Mapping[str, Any], rules: Mapping[str, Rule] = RULES) -> None:
+def check_parameters(
+    values: Mapping[str, Any], constraints: Mapping[str, Constraint] = CONSTRAINTS
+) -> None:
     for name, value in values.items():
-        if name in rules and not rules[name].accepts(value):
-            raise InputError(f"{name} is {value!r}. It must be {rules[name].wording}.")
+        if name in constraints and not constraints[name].accepts(value):
+            raise InputError(f"`{name}` is {value!r}. It must be {constraints[name].wording}.")
     if values.get("n_edges") is not None and values["alpha"] != "auto":
-        raise InputError("Both alpha and n_edges are set, and each fixes the other. Set only one.")
+        raise InputError(
+            "Both `alpha` and `n_edges` are set, and each fixes the other. Set only one."
+        )

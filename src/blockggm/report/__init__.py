@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 from blockggm.exports import lazy
 
 if TYPE_CHECKING:
+    from blockggm.findings import Result
     from blockggm.report.figures.matrices import plot_matrix, plot_memberships
     from blockggm.report.figures.network import plot_network
     from blockggm.report.figures.selection import plot_selection
     from blockggm.report.figures.surface import plot_surface
-    from blockggm.report.result import Result
 
 __all__ = [
     "Result",
@@ -21,7 +21,7 @@ __all__ = [
 ]
 __getattr__ = lazy(
     {
-        "report.result": "Result",
+        "findings": "Result",
         "report.figures.matrices": "plot_matrix plot_memberships",
         "report.figures.network": "plot_network",
         "report.figures.selection": "plot_selection",

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from blockggm.findings import Findings
 from blockggm.graph import Graph
-from blockggm.report.result import Result
 
 _Columns = Mapping[str, Any]
 _NAMED = ("source", "target", "variable")
 
 
-def pack(result: Result) -> bytes:
+def pack(result: Findings) -> bytes:
     """Store each table's columns under "table/column"."""
     tables: dict[str, Any] = {"graph": result.graph.edges, "selection": result.selection}
     tables |= {f"graph{k}": graph.edges for k, graph in enumerate(result.graphs.values())}
@@ -35,7 +35,7 @@ def pack(result: Result) -> bytes:
 
 
 def unpack(content: bytes, names: list[str], classes: list[str]) -> dict[str, Any]:
-    """Return the fields of `Result` that `pack` stored."""
+    """Return the fields of `Findings` that `pack` stored."""
     tables: dict[str, dict[str, Any]] = {}
     with np.load(BytesIO(content), allow_pickle=False) as arrays:
         for path, values in arrays.items():

@@ -5,7 +5,7 @@ from io import BytesIO
 
 import pandas as pd
 
-from blockggm.report.result import Result
+from blockggm.findings import Findings
 from blockggm.report.text import not_a_formula, printable
 
 
@@ -17,7 +17,7 @@ def as_csv(frame: pd.DataFrame) -> bytes:
     return text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")
 
 
-def as_graphml(result: Result) -> bytes:
+def as_graphml(result: Findings) -> bytes:
     import networkx as nx
 
     ids = {name: printable(name) for name in result.graph.names}

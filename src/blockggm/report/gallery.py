@@ -10,9 +10,9 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from blockggm.findings import Findings
 from blockggm.report.figures import matrices, network, selection, surface
 from blockggm.report.positions import Positions
-from blockggm.report.result import Result
 
 _SURFACES = 4
 # Text stays text, which editors can change and browsers can draw in any script.
@@ -32,13 +32,13 @@ class Picture:
     svg: bytes
 
 
-def draw_pictures(result: Result, positions: Positions | None) -> list[Picture]:
+def draw_pictures(result: Findings, positions: Positions | None) -> list[Picture]:
     with matplotlib.rc_context(_SVG), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         return list(_pictures(result, positions))
 
 
-def _pictures(result: Result, positions: Positions | None) -> Iterator[Picture]:
+def _pictures(result: Findings, positions: Positions | None) -> Iterator[Picture]:
     if result.graph.n_edges:
         svg = _svg(network.SIZE, partial(network.plot_network, result, positions=positions))
         caption = "Wider edges are stronger, and larger nodes have more edges."
@@ -58,7 +58,7 @@ def _pictures(result: Result, positions: Positions | None) -> Iterator[Picture]:
         )
 
 
-def _surfaces(result: Result) -> Picture:
+def _surfaces(result: Findings) -> Picture:
     edges = result.edges.head(_SURFACES)
     pairs = zip(edges["source"], edges["target"], strict=True)
     svg = _svg((4.3, 3.4), *(partial(surface.plot_surface, result, pair) for pair in pairs))

@@ -6,12 +6,13 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from blockggm.errors import counted
+from blockggm.findings import Findings
 from blockggm.report import methods, wording
 from blockggm.report.gallery import Picture
-from blockggm.report.result import Result
 
 
-def as_html(result: Result, pictures: list[Picture]) -> bytes:
+def as_html(result: Findings, pictures: list[Picture]) -> bytes:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -19,14 +20,18 @@ def as_html(result: Result, pictures: list[Picture]) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"cell": wording.cell, "base64": lambda data: b64encode(data).decode()}
+    environment.filters |= {
+        "cell": wording.cell,
+        "counted": counted,
+        "base64": lambda data: b64encode(data).decode(),
+    }
     paragraph, references = methods.describe(result)
     page = environment.get_template("report.html").render(
         result=result,
         wording=wording,
         pictures=pictures,
         edges=_for_script(result.edges),
-        blocks=[] if result.blocks is None else wording.block_table(result).to_dict("records"),
+        blocks=[] if result.blocks is None else wording.module_table(result).to_dict("records"),
         methods=paragraph,
         references=references,
         reproduction=methods.reproduction(result),

@@ -1,12 +1,14 @@
 """Save a result as a folder, and load it back."""
 
 import json
-from dataclasses import fields
+from contextlib import suppress
+from dataclasses import asdict, fields
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from blockggm.errors import InputError
+from blockggm.findings import Findings, Summary, findings_of
 from blockggm.report import arrays
 from blockggm.report.exports import as_csv, as_graphml
 from blockggm.report.folder import (
@@ -17,11 +19,12 @@ from blockggm.report.folder import (
     read_summary,
     replace_files,
 )
+from blockggm.report.migrations import from_version_1
 from blockggm.report.positions import Positions
-from blockggm.report.result import Result, Summary, as_result
 from blockggm.report.wording import finding
+from blockggm.steps import Step
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ARRAYS = "arrays.npz"
 
 
@@ -32,21 +35,24 @@ def save(model: Any, folder: str | PathLike[str], *, positions: Positions | None
     `positions` places the nodes, as in `plot_network`.
     """
     check_folder(Path(folder))
-    replace_files(Path(folder), render(as_result(model), positions))
+    replace_files(Path(folder), render(findings_of(model), positions))
 
 
-def load(folder: str | PathLike[str]) -> Result:
+def load(folder: str | PathLike[str]) -> Findings:
     """Read a result that `save` or `--out` wrote. Nothing is unpickled."""
     folder = Path(folder)
     summary = read_summary(folder)
     if summary is None:
         raise InputError(f"{folder} has no {SUMMARY} of blockggm. Give the folder of a result.")
-    if summary.get("format_version") != FORMAT_VERSION:
+    if summary.get("format_version") not in (1, FORMAT_VERSION):
         raise InputError(
             f"{folder} is in format {summary.get('format_version')}, and this version of blockggm "
-            f"reads format {FORMAT_VERSION}. Upgrade blockggm."
+            f"reads up to {FORMAT_VERSION}. Upgrade blockggm."
         )
     content = (folder / _ARRAYS).read_bytes() if (folder / _ARRAYS).is_file() else b""
+    if summary["format_version"] == 1:
+        with suppress(KeyError):  # It is then refused as damaged.
+            summary = from_version_1(summary)
     names = [field.name for field in fields(Summary)]
     if digest(content) != summary["files"].get(_ARRAYS) or {*names, "variables"} - summary.keys():
         raise InputError(
@@ -54,10 +60,11 @@ def load(folder: str | PathLike[str]) -> Result:
             "again, or repeat the run."
         )
     numbers = arrays.unpack(content, summary["variables"], summary["classes"])
-    return Result(**{name: summary[name] for name in names}, **numbers)
+    summary["steps"] = [Step(**each) for each in summary["steps"]]
+    return Findings(**{name: summary[name] for name in names}, **numbers)
 
 
-def render(result: Result, positions: Positions | None) -> dict[str, bytes]:
+def render(result: Findings, positions: Positions | None) -> dict[str, bytes]:
     """Return the content of every file in the result's folder."""
     from blockggm.report.gallery import draw_pictures
     from blockggm.report.page import as_html
@@ -75,13 +82,14 @@ def render(result: Result, positions: Positions | None) -> dict[str, bytes]:
     return files | {SUMMARY: _summary(result, files)}
 
 
-def _summary(result: Result, files: dict[str, bytes]) -> bytes:
+def _summary(result: Findings, files: dict[str, bytes]) -> bytes:
     summary = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "finding": finding(result),
         "n_edges": result.graph.n_edges,
         **{field.name: getattr(result, field.name) for field in fields(Summary)},
+        "steps": [asdict(each) for each in result.steps],
         "files": {name: digest(content) for name, content in files.items()},
         "variables": result.graph.names,
     }

@@ -2,11 +2,8 @@
 
 import pandas as pd
 
-from blockggm.report.result import Result
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+from blockggm.errors import counted
+from blockggm.findings import Findings
 
 
 def cell(value: object) -> str:
@@ -16,7 +13,7 @@ def cell(value: object) -> str:
     return str(value)
 
 
-def finding(result: Result) -> str:
+def finding(result: Findings) -> str:
     """Say in a sentence what was found."""
     if result.is_difference:
         return _changes(result)
@@ -33,7 +30,7 @@ def finding(result: Result) -> str:
     return f"{found}."
 
 
-def _changes(result: Result) -> str:
+def _changes(result: Findings) -> str:
     between = "between '{}' and '{}'".format(*result.classes)
     count, p_value = result.graph.n_edges, result.p_value
     candidates = counted(count, "candidate change")
@@ -53,19 +50,19 @@ def _changes(result: Result) -> str:
     )
 
 
-def data(result: Result) -> str:
+def data(result: Findings) -> str:
     """Say what was fitted to what."""
     variables = counted(len(result.graph.names), "variable" if result.is_signed else "curve")
     return f"{result.model} was fitted to {counted(result.n_samples, 'sample')} of {variables}."
 
 
-def weight_name(result: Result) -> str:
+def weight_name(result: Findings) -> str:
     if result.is_difference:
         return "Change in precision" if result.is_signed else "Size of the change"
     return "Partial correlation" if result.is_signed else "Strength of the connection"
 
 
-def columns(result: Result) -> str:
+def columns(result: Findings) -> str:
     """Say what the columns of the edge table mean."""
     text = _weights(result)
     if result.graphs:
@@ -75,7 +72,7 @@ def columns(result: Result) -> str:
     return text
 
 
-def _weights(result: Result) -> str:
+def _weights(result: Findings) -> str:
     if not result.is_signed:
         what = "change" if result.is_difference else "connection"
         return f"A weight is the size of the {what} over all times, and has no sign."
@@ -88,7 +85,7 @@ def _weights(result: Result) -> str:
     )
 
 
-def block_table(result: Result, most: int | None = None) -> pd.DataFrame:
+def module_table(result: Findings, most: int | None = None) -> pd.DataFrame:
     """Return a row for each block, naming at `most` so many members, strongest first."""
     assert result.blocks is not None
     members = result.blocks.groupby("block")["variable"].agg(list)

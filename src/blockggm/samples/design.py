@@ -1,35 +1,104 @@
-"""Relabel, subsample and fold samples without ever splitting a subject."""
+"""Each sample's group and subject. Relabelling, subsampling and folding never split a subject."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-from blockggm.errors import InputError
-from blockggm.numerics.arrays import Ints
-from blockggm.samples.scores import Scores, codes_of
+from blockggm.errors import InputError, quoted
+from blockggm.numerics.arrays import Ints, Mask
 
 
+@dataclass(frozen=True)
 class Design:
-    """Subjects, in strata by the set of groups in which they have samples."""
+    """`groups` indexes `classes`. Both it and `subjects` are numbered in order of appearance."""
 
-    def __init__(self, scores: Scores) -> None:
-        self._groups, self._subjects = scores.groups, scores.subjects
-        present = np.zeros((scores.subjects.max() + 1, scores.n_groups), bool)
-        present[scores.subjects, scores.groups] = True
-        self.group_sizes: Ints = present.sum(axis=0)
-        self._paired = present.sum(axis=1) > 1
-        self._own_group = present.argmax(axis=1)
-        strata = codes_of(np.unique(present, axis=0, return_inverse=True)[1].ravel())
-        self._strata = [np.flatnonzero(strata == stratum) for stratum in range(strata.max() + 1)]
+    groups: Ints
+    subjects: Ints
+    classes: NDArray[Any]
+
+    @classmethod
+    def of(cls, n_samples: int, labels: Any = None, subjects: Any = None) -> "Design":
+        """Without labels there is one group, and without subjects each sample is its own."""
+        groups: Ints = np.zeros(n_samples, np.intp)
+        classes = np.zeros(1)
+        if labels is not None:
+            groups, classes = _encode(labels, n_samples, "The group label")
+        if subjects is None:
+            return cls(groups, np.arange(n_samples), classes)
+        return cls(groups, _encode(subjects, n_samples, "The subject")[0], classes)
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.classes)
 
     @property
     def n_subjects(self) -> int:
-        return len(self._paired)
+        return int(self.subjects.max(initial=-1)) + 1
+
+    @property
+    def sorted_groups(self) -> Ints:
+        """The groups in the order of their labels, taken as text if only some of them are."""
+        mixed = len({isinstance(label, str) for label in self.classes}) > 1
+        return np.argsort(self.classes.astype(str) if mixed else self.classes)
+
+    def describe(self, group: int) -> str:
+        """Return " in group 'a'" for a message, or nothing if there is only one."""
+        return f" in group {str(self.classes[group])!r}" if self.n_groups > 1 else ""
+
+    def require_groups(self, counts: range) -> None:
+        if (count := self.n_groups) not in counts:
+            wanted = "two groups" if len(counts) == 1 else "two or more groups"
+            raise InputError(
+                f"This model compares {wanted}, but the labels have {count} class"
+                f"{'es' * (count > 1)}: {quoted(self.classes)}. Pass the samples of {wanted}."
+            )
+
+    def among(self, classes: NDArray[Any]) -> "Design":
+        """Return the design with its groups numbered as these classes are."""
+        known = pd.Index(classes).get_indexer(pd.Index(self.classes))
+        if (known < 0).any():
+            raise InputError(f"Use the labels that the model was fitted on: {quoted(classes)}.")
+        return replace(self, groups=known[self.groups], classes=classes)
+
+    def require_replicates(self) -> None:
+        for group in np.flatnonzero(self.subjects_per_group < 2):
+            unit = "sample" if np.count_nonzero(self.groups == group) == 1 else "subject"
+            raise InputError(
+                f"There is only 1 {unit}{self.describe(int(group))}, and a network is learnt from "
+                f"how {unit}s vary. Add {unit}s, or check the labels."
+            )
+
+    def take(self, rows: Ints) -> "Design":
+        subjects = pd.factorize(self.subjects[rows])[0]
+        return replace(self, groups=self.groups[rows], subjects=subjects)
+
+    @cached_property
+    def _present(self) -> Mask:
+        present = np.zeros((self.n_subjects, self.n_groups), bool)
+        present[self.subjects, self.groups] = True
+        return present
+
+    @property
+    def subjects_per_group(self) -> Ints:
+        counts: Ints = self._present.sum(axis=0)
+        return counts
+
+    @cached_property
+    def _strata(self) -> list[Ints]:
+        """The subjects, by the set of groups in which they have samples."""
+        strata = pd.factorize(np.unique(self._present, axis=0, return_inverse=True)[1].ravel())[0]
+        return [np.flatnonzero(strata == stratum) for stratum in range(strata.max() + 1)]
 
     def relabel(self, rng: np.random.Generator) -> Ints:
         """Shuffle two labels between subjects. A subject with both has them swapped or not."""
-        swapped = rng.random(self.n_subjects) < 0.5
-        own = self._own_group[~self._paired]
-        swapped[~self._paired] = rng.permutation(own) != own
-        relabelled: Ints = self._groups ^ swapped[self._subjects]
+        swapped, unpaired = rng.random(self.n_subjects) < 0.5, self._present.sum(axis=1) < 2
+        own = self._present.argmax(axis=1)[unpaired]
+        swapped[unpaired] = rng.permutation(own) != own
+        relabelled: Ints = self.groups ^ swapped[self.subjects]
         return relabelled
 
     def subsample(self, share: float, rng: np.random.Generator) -> Ints:
@@ -37,11 +106,11 @@ class Design:
         chosen = np.zeros(self.n_subjects, bool)
         for stratum in self._strata:
             chosen[rng.permutation(stratum)[: int(np.ceil(share * len(stratum)))]] = True
-        return np.flatnonzero(chosen[self._subjects])
+        return np.flatnonzero(chosen[self.subjects])
 
     def folds(self, count: int, rng: np.random.Generator) -> list[Ints]:
         """Return the rows held out in each fold."""
-        smallest = self.group_sizes.min()
+        smallest = self.subjects_per_group.min()
         if smallest < count:
             raise InputError(
                 f"Cross-validation needs {count} samples or subjects in each group, and one has "
@@ -49,4 +118,20 @@ class Design:
             )
         dealt = np.concatenate([rng.permutation(stratum) for stratum in self._strata])
         fold = np.argsort(dealt) % count
-        return [np.flatnonzero(fold[self._subjects] == index) for index in range(count)]
+        return [np.flatnonzero(fold[self.subjects] == index) for index in range(count)]
+
+
+def _encode(labels: Any, n_samples: int, name: str) -> tuple[Ints, NDArray[Any]]:
+    values = np.asarray(labels)
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    if values.shape != (n_samples,):
+        raise InputError(
+            f"{name} has shape {values.shape}, but there are {n_samples} samples. Give one label "
+            "for each."
+        )
+    codes, classes = pd.factorize(values)
+    if (codes < 0).any():
+        raise InputError(
+            f"{name} is missing for sample {np.argmin(codes) + 1}. Label that sample, or drop it."
+        )
+    return codes, np.asarray(classes)

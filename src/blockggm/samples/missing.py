@@ -9,17 +9,17 @@ from scipy import linalg
 from blockggm.numerics.arrays import Floats, Ints
 from blockggm.numerics.memory import require_memory
 from blockggm.progress import track
-from blockggm.samples.gaps import condition
+from blockggm.samples.conditioning import condition
 
 _MOST_STEPS = 15
 _SETTLED = 5e-3
 
 
-def expect_missing(centred: Floats, groups: Ints) -> tuple[Floats, Floats]:
+def expect_missing(centred: Floats, groups: Ints, n_groups: int) -> tuple[Floats, Floats]:
     """Replace each NaN by its expectation. Also return each group's mean covariance about those."""
     missing, (n, size) = np.isnan(centred), centred.shape
     require_memory(
-        8.0 * (3 * int(groups.max()) + 7) * size**2,
+        8.0 * (3 * n_groups + 4) * size**2,
         f"Estimating the missing values of {size:,} columns",
         "Keep fewer variables, or only complete ones",
     )
@@ -27,18 +27,20 @@ def expect_missing(centred: Floats, groups: Ints) -> tuple[Floats, Floats]:
     scale = np.sqrt((values**2).sum(axis=0) / np.maximum(n - missing.sum(axis=0), 1))
     scale[scale == 0] = 1
     values /= scale
-    hidden = np.diag(missing.sum(axis=0).astype(float))[None]
+    omitted = np.diag(missing.sum(axis=0).astype(float))[None]
     for _ in track(range(_MOST_STEPS), "Estimating missing values"):
-        precision = _shrunk_precision(values, hidden.sum(axis=0) / n)
-        steps, hidden = condition(values @ precision, missing, precision, groups)
+        precision = _shrunk_precision(values, omitted.sum(axis=0) / n)
+        steps, omitted = condition(values @ precision, missing, precision, groups, n_groups)
         values += steps
         if np.vdot(steps, steps) < _SETTLED**2 * missing.sum():
             break
-    hidden = (hidden + hidden.mT) * np.outer(scale, scale / 2)
-    return values * scale, hidden / np.maximum(np.bincount(groups), 1)[:, None, None]
+    omitted = (omitted + omitted.mT) * np.outer(scale, scale / 2)
+    return values * scale, omitted / np.maximum(np.bincount(groups, minlength=n_groups), 1)[
+        :, None, None
+    ]
 
 
-def _shrunk_precision(values: Floats, hidden: Floats) -> Floats:
+def _shrunk_precision(values: Floats, omitted: Floats) -> Floats:
     """Shrink the covariances by the share of them that is sampling noise, and invert."""
     n, size = values.shape
     covariance = values.T @ values / n
@@ -50,7 +52,7 @@ def _shrunk_precision(values: Floats, hidden: Floats) -> Floats:
     shrinkage = min(
         max(noise / signal if signal > 0 else 1, 0.1 * size / (n + size) ** 1.5, 1e-6), 1
     )
-    covariance += hidden
+    covariance += omitted
     covariance *= 1 - shrinkage
-    np.fill_diagonal(covariance, np.maximum(variances + hidden.diagonal(), 1e-6))
+    np.fill_diagonal(covariance, np.maximum(variances + omitted.diagonal(), 1e-6))
     return linalg.inv(covariance, overwrite_a=True, check_finite=False)

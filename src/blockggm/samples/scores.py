@@ -1,130 +1,124 @@
-"""What the models learn from: a matrix of scores, or only its covariance."""
+"""A sample whose rows are at hand: a table's values, or the scores of curves."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
-from blockggm.errors import InputError, NoSolutionError
+from blockggm.errors import NoSolutionError
 from blockggm.numerics.arrays import Floats, Ints, diagonal_blocks, score_indices
+from blockggm.samples.design import Design
+from blockggm.samples.missing import expect_missing
+from blockggm.samples.sample import Sample
 
 
 @dataclass(frozen=True)
-class Scores:
-    """An n × pM matrix, centred within each group. A table is the case M = 1.
+class Scores(Sample):
+    """An n × pM matrix, centred within each group.
 
-    `groups` and `subjects` hold a code from 0 upwards for each row. If missing values have been
-    replaced by their expectations, `hidden` holds each group's pM × pM covariance that this omits.
+    Missing values are replaced by their expectations. `imputation_covariance` then holds, for
+    each group, the mean pM × pM conditional covariance that this leaves out.
     """
 
     values: Floats
-    block_size: int
-    groups: Ints
-    subjects: Ints
-    hidden: Floats | None = None
+    size: int
+    design: Design
+    imputation_covariance: Floats | None = None
+
+    @classmethod
+    def completed(cls, centred: Floats, block_size: int, design: Design) -> "Scores":
+        if not np.isnan(centred).any():
+            return cls(centred, block_size, design)
+        values, covariance = expect_missing(centred, design.groups, design.n_groups)
+        return cls(values, block_size, design, covariance)
 
     @property
-    def n_samples(self) -> int:
-        return len(self.values)
+    def block_size(self) -> int:
+        return self.size
 
     @property
     def n_variables(self) -> int:
-        return int(self.values.shape[1]) // self.block_size
+        return int(self.values.shape[1]) // self.size
+
+    @cached_property
+    def group_sizes(self) -> Ints:
+        return np.bincount(self.design.groups, minlength=self.design.n_groups)
 
     @property
-    def n_groups(self) -> int:
-        return int(self.groups.max()) + 1
+    def n_units(self) -> int:
+        return self.design.n_subjects
 
     @cached_property
     def covariance(self) -> Floats:
-        """AᵀA / n, pooled over the groups."""
         covariance = self.values.T @ self.values
         covariance /= self.n_samples
-        if self.hidden is not None:
-            covariance += self._pooled(self.hidden)
+        if self.imputation_covariance is not None:
+            covariance += self._pooled(self.imputation_covariance)
         return covariance
 
+    @property
+    def factor(self) -> Floats | None:
+        few = 2 * self.n_samples <= self.values.shape[1] and self.imputation_covariance is None
+        return self.values / np.sqrt(self.n_samples) if few else None
+
+    @property
+    def rows(self) -> "Scores":
+        return self
+
     def diagonal_blocks(self) -> Floats:
-        """Return the covariance's (p, M, M) diagonal blocks, without forming the rest."""
-        stacked = self.values.T.reshape(self.n_variables, self.block_size, -1)
+        stacked = self.values.T.reshape(self.n_variables, self.size, -1)
         blocks = stacked @ stacked.mT / self.n_samples
-        if self.hidden is not None:
-            blocks += diagonal_blocks(self._pooled(self.hidden), self.block_size)
+        if self.imputation_covariance is not None:
+            blocks += diagonal_blocks(self._pooled(self.imputation_covariance), self.size)
         return blocks
 
     def _pooled(self, by_group: Floats) -> Floats:
-        shares = np.bincount(self.groups, minlength=len(by_group)) / self.n_samples
-        return np.tensordot(shares, by_group, axes=1)
+        return np.tensordot(self.group_sizes / self.n_samples, by_group, axes=1)
 
     def by_group(self) -> list["Scores"]:
-        """Split the rows by group. Subjects keep their codes."""
-        parts = []
+        """Subjects keep their codes."""
+        parts, omitted = [], self.imputation_covariance
         for group in range(self.n_groups):
-            part = self._rows(np.flatnonzero(self.groups == group))
-            hidden = None if self.hidden is None else self.hidden[group, None]
-            parts.append(replace(part, groups=np.zeros_like(part.groups), hidden=hidden))
+            rows = self.design.groups == group
+            design = Design(0 * self.design.groups[rows], self.design.subjects[rows], np.zeros(1))
+            own = None if omitted is None else omitted[group, None]
+            parts.append(Scores(self.values[rows], self.size, design, own))
         return parts
 
     def of_variables(self, variables: Ints) -> "Scores":
-        columns = score_indices(variables, self.block_size)
-        hidden = None if self.hidden is None else self.hidden[:, columns[:, None], columns]
-        return replace(self, values=self.values[:, columns], hidden=hidden)
+        columns, omitted = score_indices(variables, self.size), self.imputation_covariance
+        own = None if omitted is None else omitted[:, columns[:, None], columns]
+        return Scores(self.values[:, columns], self.size, self.design, own)
 
-    def take(self, rows: Ints) -> "Scores":
-        """Return some rows, centred afresh. Raises if too little is left to learn from."""
-        part = self._rows(rows)
+    def subsample(self, share: float, rng: np.random.Generator) -> "Scores":
+        return self._take(self.design.subsample(share, rng))
+
+    def folds(self, count: int, rng: np.random.Generator) -> list[tuple["Scores", "Scores"]]:
+        """Test rows are centred on the training rows' means."""
+        parts = []
+        for held_out in self.design.folds(count, rng):
+            kept = np.setdiff1d(np.arange(self.n_samples), held_out)
+            training, design = self._take(kept), self.design.take(held_out)
+            means = group_means(self.values[kept], training.design.groups)
+            test = replace(self, values=self.values[held_out] - means[design.groups], design=design)
+            parts.append((training, test))
+        return parts
+
+    def null_rows(self, rng: np.random.Generator) -> tuple[Floats, Ints]:
+        return self.values, self.design.subjects
+
+    def _take(self, rows: Ints) -> "Scores":
+        values, design = self.values[rows], self.design.take(rows)
         for group in range(self.n_groups):
-            own = part.values[part.groups == group]
-            if (
-                len(own) < 2
-                or not (own != own[0]).any(0).reshape(self.n_variables, -1).any(1).all()
-            ):
+            own = values[design.groups == group]
+            varying = (own != own[:1]).any(axis=0).reshape(self.n_variables, -1)
+            if not varying.any(axis=1).all():
                 raise NoSolutionError("A variable is constant in this part of the data.")
-        centred = part.values - group_means(part.values, part.groups)[part.groups]
-        return replace(part, values=centred, subjects=codes_of(part.subjects))
-
-    def split(self, held_out: Ints) -> tuple["Scores", "Scores"]:
-        """Return the other rows, and these rows centred on the others' means."""
-        kept = np.setdiff1d(np.arange(self.n_samples), held_out)
-        training, test = self.take(kept), self._rows(held_out)
-        means = group_means(self.values[kept], self.groups[kept])
-        return training, replace(test, values=test.values - means[test.groups])
-
-    def _rows(self, rows: Ints) -> "Scores":
-        values, groups, subjects = self.values[rows], self.groups[rows], self.subjects[rows]
-        return replace(self, values=values, groups=groups, subjects=subjects)
-
-
-@dataclass(frozen=True)
-class Moments:
-    """A covariance whose samples are not available."""
-
-    covariance: Floats
-    n_samples: int
-    block_size: int = 1
-
-    @property
-    def n_variables(self) -> int:
-        return len(self.covariance)
-
-
-Sample: TypeAlias = Scores | Moments
-
-
-def require_scores(sample: Sample, purpose: str) -> Scores:
-    if not isinstance(sample, Scores):
-        raise InputError(f"{purpose} needs the samples themselves. Pass them, not a covariance.")
-    return sample
+        values -= group_means(values, design.groups)[design.groups]
+        return replace(self, values=values, design=design)
 
 
 def group_means(values: Floats, groups: Ints) -> Floats:
     """Return each group's mean over the observed values."""
     mean = np.nanmean if np.isnan(values).any() else np.mean
     return np.array([mean(values[groups == group], axis=0) for group in range(groups.max() + 1)])
-
-
-def codes_of(labels: Ints) -> Ints:
-    """Number the labels in order of first appearance, so that their spelling cannot matter."""
-    _, first, codes = np.unique(labels, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[codes]

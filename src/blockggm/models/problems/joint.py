@@ -1,22 +1,22 @@
 """Several groups' networks, coupled. The graph of a fit is their union."""
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
-from blockggm.inference.deviances import edge_deviances
+from blockggm.inference.noise import CHANCE_SHARE, Noise, measure_noise, most_testable_edges
 from blockggm.models.problems.network import (
     NetworkProblem,
     full_rank_covariance,
     gaussian_loss,
     precision_weights,
 )
-from blockggm.numerics.arrays import Floats, Mask, score_indices
+from blockggm.numerics.arrays import Floats, score_indices
 from blockggm.numerics.linalg import inverse
-from blockggm.samples.scores import Sample, Scores, require_scores
-from blockggm.selection.criteria import CHANCE_SHARE, most_testable_edges
+from blockggm.numerics.parallel import Repeats
+from blockggm.samples.sample import Sample
 from blockggm.selection.problem import Fit
 from blockggm.solvers.glasso.blockwise.entry import entry_penalties
 from blockggm.solvers.glasso.blockwise.groups import Groups
@@ -32,10 +32,10 @@ _MOST_RESOLVED = 0.25
 
 
 @dataclass(frozen=True)
-class Tie:
+class CouplingPenalty:
     """The coupling, whose penalty is `fixed` + `ratio` × alpha."""
 
-    coupling: Coupling
+    kind: Coupling
     fixed: float = 0.0
     ratio: float = 0.0
 
@@ -44,25 +44,25 @@ class Tie:
 
     def entering(self, offsets: Groups, accuracy: float = 0.03, least: float = 0.0) -> Floats:
         """Return the alpha below which each block of W − S makes an edge."""
-        kind = KINDS[self.coupling]
+        kind = KINDS[self.kind]
         fixed, growing = Terms(0.0, self.fixed, kind), Terms(1.0, self.ratio, kind)
         return entry_penalties(offsets, fixed, growing, accuracy, least)
 
-    def strength(self, scores: Scores, left: Floats, right: Floats) -> Floats:
+    def strength(self, sample: Sample, left: Floats, right: Floats) -> Floats:
         """Return `entering` for the covariances between scores whose signs were flipped.
 
         Only the largest can decide a penalty, so among many pairs the rest are not resolved.
         """
-        groups, sizes = scores.groups, np.bincount(scores.groups)
+        groups, sizes = sample.rows.design.groups, sample.group_sizes
         products = np.array([left[groups == q].T @ right[groups == q] for q in range(len(sizes))])
         # Flipping gives each group back the degree of freedom that centring took.
-        weights, size = np.sqrt(sizes / (sizes - 1)), scores.block_size
+        weights, size = np.sqrt(sizes / (sizes - 1)), sample.block_size
         rows, columns = (
             score_indices(np.arange(first, n // size, 5), size)
             for first, n in enumerate(products.shape[1:])
         )
         # Four times the share of pairs that chance edges can have, and enough to estimate it.
-        deciding = 8 * CHANCE_SHARE * most_testable_edges(scores) / scores.n_variables**2
+        deciding = 8 * CHANCE_SHARE * most_testable_edges(sample) / sample.n_variables**2
         n_sampled, least = len(rows) * len(columns) / size**2, 0.0
         if n_sampled >= _FAIR_SAMPLE / _MOST_RESOLVED:
             some = Groups.of(products[:, rows[:, None], columns], weights, size)
@@ -71,42 +71,47 @@ class Tie:
         return self.entering(Groups.of(products, weights, size), least=least)
 
 
-@dataclass(frozen=True, kw_only=True)
-class JointFit(Fit):
-    alpha_coupling: float
-
-
+@dataclass(eq=False)
 class JointProblem(NetworkProblem):
-    def __init__(self, sample: Sample, tie: Tie, tol: float) -> None:
-        sample = require_scores(sample, "A joint model")
-        super().__init__(sample, penalize_diagonal=False, tol=tol)
-        self._tie, self._sizes = tie, np.bincount(sample.groups)
-        self._covariances = np.array([full_rank_covariance(own) for own in sample.by_group()])
-        self._shares = self._sizes / sample.n_samples
-        self._joint = BlockSolver(self._covariances, sample.block_size, self._shares, tie.coupling)
+    coupling: CouplingPenalty
+
+    @cached_property
+    def covariances(self) -> Floats:
+        return np.array([full_rank_covariance(own) for own in self.sample.by_group()])
+
+    @property
+    def _shares(self) -> Floats:
+        return self.sample.group_sizes / self.sample.n_samples
+
+    @cached_property
+    def _joint(self) -> BlockSolver:
+        size = self.sample.block_size
+        return BlockSolver(self.covariances, size, self._shares, self.coupling.kind)
+
+    def noise(self, repeats: Repeats) -> Noise:
+        strength = partial(self.coupling.strength, self.sample)
+        self.measured = self.measured or measure_noise(self.sample, repeats, strength)
+        return self.measured
 
     @cached_property
     def alpha_max(self) -> float:
-        largest = 1e-12 * self._covariances.max()
+        largest = 1e-12 * self.covariances.max()
         # The largest in the first few rows spares the whole pass nearly every pair.
         for rows in (
-            self._covariances[:, : _FIRST_ROWS * self.sample.block_size],
-            self._covariances,
+            self.covariances[:, : _FIRST_ROWS * self.sample.block_size],
+            self.covariances,
         ):
-            entering = self._tie.entering(self._as_groups(rows), 1e-8, largest)
+            entering = self.coupling.entering(self._as_groups(rows), 1e-8, largest)
             largest = np.triu(entering, 1).max(initial=largest)
         return float(largest)
 
-    def fit(self, alpha: float, rough: bool = False) -> JointFit:
-        return JointFit(**vars(super().fit(alpha, rough)), alpha_coupling=self._tie.penalty(alpha))
-
     def closeness(self, fit: Fit) -> Floats:
         fitted = np.array([inverse(own.toarray()) for own in self._estimates(fit.solution)])
-        entering = self._tie.entering(self._as_groups(fitted - self._covariances), 1e-3)
+        entering = self.coupling.entering(self._as_groups(fitted - self.covariances), 1e-3)
         return entering / max(fit.alpha, 1e-300)
 
     def loss(self, fit: Fit, sample: Sample) -> float:
-        return joint_loss(self._estimates(fit.solution), require_scores(sample, "A joint model"))
+        return joint_loss(self._estimates(fit.solution), sample)
 
     def n_parameters(self, fit: Fit) -> int:
         """Entries that are fused count once."""
@@ -114,38 +119,29 @@ class JointProblem(NetworkProblem):
         places = np.concatenate([np.ravel_multi_index(own.coords, own.shape) for own in entries])
         return len(np.unique(places + 1j * np.concatenate([own.data for own in entries])))
 
-    def supported(self, fit: Fit, level: float) -> Mask:
-        """Add up the evidence of the groups that have enough samples to give any."""
-        size, groups = self.sample.block_size, zip(self._covariances, self._sizes, strict=True)
-        deviances = np.array([edge_deviances(own, fit.weights, size, n) for own, n in groups])
-        tested = np.isfinite(deviances)
-        limits = special.chdtri(size**2 * np.maximum(tested.sum(axis=0), 1), level)
-        kept: Mask = (deviances.sum(axis=0, where=tested) > limits) | ~tested.any(axis=0)
-        return kept
-
     def _solve(
         self, alpha: float, penalty: float | Floats, gap: float
     ) -> Solution[sparse.csr_array]:
-        return self._joint.solve(penalty, self._tie.penalty(alpha), gap, DEFAULT_MAX_ITER)
+        return self._joint.solve(penalty, self.coupling.penalty(alpha), gap, DEFAULT_MAX_ITER)
 
     def _weights(self, solution: Solution[sparse.csr_array]) -> sparse.csr_array:
         size = self.sample.block_size
         return reduce(_stronger, (precision_weights(e, size) for e in self._estimates(solution)))
 
     def _estimates(self, solution: Solution[sparse.csr_array]) -> list[sparse.csr_array]:
-        return by_group(solution.estimate, len(self._sizes))
+        return by_group(solution.estimate, self.sample.n_groups)
 
     def _as_groups(self, offsets: Floats) -> Groups:
         return Groups.of(offsets, self._shares, self.sample.block_size)
 
 
-def joint_loss(precisions: list[sparse.csr_array], scores: Scores) -> float:
+def joint_loss(precisions: list[sparse.csr_array], sample: Sample) -> float:
     """Return the mean over the samples of tr(SΘ) − log det Θ, each with its group's Θ."""
-    groups = zip(precisions, scores.by_group(), strict=False)  # the last groups may be absent
+    groups = zip(precisions, sample.by_group(), strict=True)
     total = sum(
         own.n_samples * gaussian_loss(e, own.covariance) for e, own in groups if own.n_samples
     )
-    return total / scores.n_samples
+    return total / sample.n_samples
 
 
 def _stronger(first: sparse.csr_array, second: sparse.csr_array) -> sparse.csr_array:

@@ -10,15 +10,15 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
+from blockggm.findings import Findings
 from blockggm.numerics.arrays import Floats
 from blockggm.report.figures import style
-from blockggm.report.result import Result
 
 _WIDEST = 4.0
 
 
 def draw_edges(
-    ax: Axes, result: Result, edges: pd.DataFrame, ends: Floats, bend: float
+    ax: Axes, result: Findings, edges: pd.DataFrame, ends: Floats, bend: float
 ) -> list[Artist]:
     if not len(edges):
         return []
@@ -41,7 +41,7 @@ def draw_edges(
     ]
 
 
-def _edge_kinds(result: Result, edges: pd.DataFrame) -> list[tuple[str, str, Any]]:
+def _edge_kinds(result: Findings, edges: pd.DataFrame) -> list[tuple[str, str, Any]]:
     """Return the legend's text, the colour and the mask of each kind of edge."""
     if result.graphs:
         present = edges[result.group_columns].to_numpy() != 0

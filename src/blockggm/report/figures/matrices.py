@@ -10,10 +10,10 @@ from matplotlib.patches import Rectangle
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from blockggm.errors import InputError
+from blockggm.findings import Findings, findings_of
 from blockggm.numerics.arrays import Floats, Ints
 from blockggm.report import wording
 from blockggm.report.figures import style
-from blockggm.report.result import Result, as_result
 
 MATRIX_SIZE, MEMBERSHIPS_SIZE = (7.5, 6.5), (8.0, 4.0)
 _MOST_NAMED = 60
@@ -23,10 +23,10 @@ _MOST_CELLS = 250
 def plot_matrix(model: Any, *, group: Any = None, ax: Axes | None = None) -> Axes:
     """Draw the weights as a matrix, with each block's strongest members outlined.
 
-    Without blocks, connected variables are put near each other. `group` picks one group of a
+    Without modules, connected variables are put near each other. `group` picks one group of a
     joint model.
     """
-    result, ax = as_result(model), style.axes_or_new(ax, MATRIX_SIZE)
+    result, ax = findings_of(model), style.axes_or_new(ax, MATRIX_SIZE)
     order, graph = _order(result), result.graph_of(group)
     weights = graph.adjacency[order][:, order].tocoo()
     size = len(order)
@@ -45,7 +45,7 @@ def plot_matrix(model: Any, *, group: Any = None, ax: Axes | None = None) -> Axe
     for axis in (ax.xaxis, ax.yaxis):
         _name_ticks(axis, [graph.names[j] for j in order])
     if result.blocks is not None:
-        _outline_blocks(ax, result.ranked_blocks()[order, 0])
+        _outline_modules(ax, result.ranked_modules()[order, 0])
     which = "variables" if size == len(graph.names) else "variables that have an edge"
     pooled = f" A cell shows the strongest of {step} × {step} pairs." * (step > 1)
     style.footnote(ax, f"{size:,} {which}.{pooled}")
@@ -54,7 +54,7 @@ def plot_matrix(model: Any, *, group: Any = None, ax: Axes | None = None) -> Axe
 
 def plot_memberships(model: Any, *, ax: Axes | None = None) -> Axes:
     """Draw each variable's strength in each block of a GRAB model."""
-    result = as_result(model)
+    result = findings_of(model)
     if result.blocks is None or not len(result.blocks):
         raise InputError("This result has no blocks to draw. Memberships come from GRAB.")
     ax, order = style.axes_or_new(ax, MEMBERSHIPS_SIZE), _order(result)
@@ -82,9 +82,9 @@ def plot_memberships(model: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _order(result: Result) -> Ints:
+def _order(result: Findings) -> Ints:
     """Return the variables to draw. Where names would not fit, those with nothing to show go."""
-    adjacency, (first, second) = result.graph.adjacency, result.ranked_blocks().T
+    adjacency, (first, second) = result.graph.adjacency, result.ranked_modules().T
     nearby = reverse_cuthill_mckee(adjacency, symmetric_mode=True)
     last = np.where(first, first, first.max() + 1)
     order: Ints = nearby[np.lexsort((second[nearby], last[nearby]))]
@@ -112,19 +112,19 @@ def _name_ticks(axis: Axis, names: list[str]) -> None:
     axis.set_tick_params(length=0)
 
 
-def _outline_blocks(ax: Axes, blocks: Ints) -> None:
-    for block, start, size in zip(
-        *np.unique(blocks, return_index=True, return_counts=True), strict=True
+def _outline_modules(ax: Axes, modules: Ints) -> None:
+    for module, start, size in zip(
+        *np.unique(modules, return_index=True, return_counts=True), strict=True
     ):
-        if not block:
+        if not module:
             continue
         ax.add_patch(Rectangle((start, start), size, size, fill=False, ec=style.INK, lw=0.7))
-        if size >= len(blocks) / 45:
+        if size >= len(modules) / 45:
             place = ax.get_xaxis_transform()
             ax.text(
                 start + size / 2,
                 1.005,
-                str(block),
+                str(module),
                 transform=place,
                 ha="center",
                 va="bottom",

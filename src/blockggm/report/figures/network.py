@@ -7,15 +7,15 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from blockggm.errors import counted
+from blockggm.findings import Findings, findings_of
 from blockggm.numerics.arrays import Floats, Ints
-from blockggm.report import wording
 from blockggm.report.figures import style
 from blockggm.report.figures.edges import draw_edges
 from blockggm.report.figures.labelling import label_nodes
 from blockggm.report.figures.nodes import draw_nodes, node_radii
 from blockggm.report.figures.placing import lay_out, with_spare_rows
 from blockggm.report.positions import Positions, coordinates
-from blockggm.report.result import Result, as_result
 
 SIZE = (8.0, 7.0)
 _MOST_NODES = 600
@@ -29,23 +29,26 @@ def plot_network(
 
     Parameters
     ----------
-    model : fitted estimator or Result
+    model : fitted estimator or Findings
     positions : mapping of name to (x, y), data frame indexed by name, or path, optional
         A file's first three columns are name, x and y.
     max_edges : int
         Draw only so many of the strongest edges. A note on the figure says so.
     ax : Axes, optional
     """
-    result, ax = as_result(model), style.axes_or_new(ax, SIZE)
+    result, ax = findings_of(model), style.axes_or_new(ax, SIZE)
     given = None if positions is None else coordinates(positions, result.graph.names)
     edges, nodes, ends = _visible(result, max_edges, given)
-    blocks, degrees = result.ranked_blocks()[nodes], np.bincount(ends.ravel(), minlength=len(nodes))
+    modules, degrees = (
+        result.ranked_modules()[nodes],
+        np.bincount(ends.ravel(), minlength=len(nodes)),
+    )
     if given is None:
-        points, bend = lay_out(ends, edges["weight"].abs().to_numpy(), blocks[:, 0]), 0.0
+        points, bend = lay_out(ends, edges["weight"].abs().to_numpy(), modules[:, 0]), 0.0
     else:
         points, bend = with_spare_rows(given[nodes]), 0.1
     keys = draw_edges(ax, result, edges, points[ends], bend)
-    _frame(ax, keys + draw_nodes(ax, points, blocks, degrees))
+    _frame(ax, keys + draw_nodes(ax, points, modules, degrees))
     _name_hubs(ax, [result.graph.names[node] for node in nodes], points, degrees)
     unplaced = 0 if given is None else int(np.isnan(given[nodes, 0]).sum())
     style.footnote(ax, _omissions(result, len(ends), len(nodes), unplaced))
@@ -53,7 +56,7 @@ def plot_network(
 
 
 def _visible(
-    result: Result, max_edges: int, given: Floats | None
+    result: Findings, max_edges: int, given: Floats | None
 ) -> tuple[pd.DataFrame, Ints, Ints]:
     """Return the edges and the variables to draw, and each edge's ends among those variables."""
     edges, count = result.edges.head(max_edges), len(result.graph.names)
@@ -98,13 +101,13 @@ def _frame(ax: Axes, keys: list[Artist]) -> None:
             text.set(**style.LITERAL)
 
 
-def _omissions(result: Result, n_edges: int, n_nodes: int, unplaced: int) -> str:
+def _omissions(result: Findings, n_edges: int, n_nodes: int, unplaced: int) -> str:
     notes, total = [], result.graph.n_edges
     if n_edges < total:
         notes.append(f"The strongest {n_edges:,} of {total:,} edges.")
     if hidden := len(result.graph.names) - n_nodes:
         without = "none of these" if n_edges < total else "no edge"
-        notes.append(f"Not shown: {wording.counted(hidden, 'variable')} with {without}.")
+        notes.append(f"Not shown: {counted(hidden, 'variable')} with {without}.")
     if unplaced:
-        notes.append(f"Below: {wording.counted(unplaced, 'variable')} with no position.")
+        notes.append(f"Below: {counted(unplaced, 'variable')} with no position.")
     return " ".join(notes)

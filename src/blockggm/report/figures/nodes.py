@@ -17,26 +17,26 @@ def node_radii(degrees: Ints) -> Floats:
     return radii
 
 
-def draw_nodes(ax: Axes, points: Floats, blocks: Ints, degrees: Ints) -> list[Artist]:
+def draw_nodes(ax: Axes, points: Floats, modules: Ints, degrees: Ints) -> list[Artist]:
     keys: list[Artist] = []
-    radii, (first, second) = node_radii(degrees), blocks.T
-    for block in np.unique(first):
-        own = first == block
-        color, marker = _look(block)
+    radii, (first, second) = node_radii(degrees), modules.T
+    for module in np.unique(first):
+        own = first == module
+        color, marker = _look(module)
         plain = np.where(degrees[own] > 0, style.MUTED if first.any() else style.INK, style.FAINT)
         rims = [_look(other)[0] if other else "white" for other in second[own]]
         ax.scatter(
             points[own, 0],
             points[own, 1],
             s=(2 * radii[own]) ** 2,
-            c=color if block else plain,
+            c=color if module else plain,
             marker=marker,
             edgecolors=rims,
             linewidths=np.where(second[own], 0.4, 0.12) * radii[own],
             zorder=3,
         )
-        if 0 < block <= len(style.BLOCKS) * len(_MARKERS):
-            keys.append(Line2D([], [], color=color, marker=marker, lw=0, label=f"Block {block}"))
+        if 0 < module <= len(style.MODULES) * len(_MARKERS):
+            keys.append(Line2D([], [], color=color, marker=marker, lw=0, label=f"Block {module}"))
     if second.any():
         keys.append(
             Line2D(
@@ -53,6 +53,6 @@ def draw_nodes(ax: Axes, points: Floats, blocks: Ints, degrees: Ints) -> list[Ar
     return keys
 
 
-def _look(block: int) -> tuple[str, str]:
-    shape, color = divmod(max(block - 1, 0), len(style.BLOCKS))
-    return (style.BLOCKS[color], _MARKERS[shape]) if shape < len(_MARKERS) else (style.MUTED, "o")
+def _look(module: int) -> tuple[str, str]:
+    shape, color = divmod(max(module - 1, 0), len(style.MODULES))
+    return (style.MODULES[color], _MARKERS[shape]) if shape < len(_MARKERS) else (style.MUTED, "o")

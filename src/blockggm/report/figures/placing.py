@@ -12,16 +12,16 @@ _SMALL = 60
 _GAP = 1.2
 
 
-def lay_out(ends: Ints, weights: Floats, blocks: Ints) -> Floats:
+def lay_out(ends: Ints, weights: Floats, modules: Ints) -> Floats:
     """Lay out each connected part alone, with nodes about 1 apart, and pack the parts in rows."""
-    if not len(blocks):
+    if not len(modules):
         return np.empty((0, 2))
-    upper = sparse.csr_array((weights, tuple(ends.T)), (len(blocks),) * 2)
+    upper = sparse.csr_array((weights, tuple(ends.T)), (len(modules),) * 2)
     links = upper + upper.T
     count, part_of = connected_components(links, directed=False)
     parts = sorted((np.flatnonzero(part_of == k) for k in range(count)), key=len, reverse=True)
-    shapes = [_lay_out_part(links[part][:, part], blocks[part]) for part in parts]
-    points = np.empty((len(blocks), 2))
+    shapes = [_lay_out_part(links[part][:, part], modules[part]) for part in parts]
+    points = np.empty((len(modules), 2))
     for part, shape, corner in zip(parts, shapes, _corners(shapes), strict=True):
         points[part] = shape + corner
     return points
@@ -38,8 +38,8 @@ def with_spare_rows(points: Floats) -> Floats:
     return filled
 
 
-def _lay_out_part(links: sparse.csr_array, blocks: Ints) -> Floats:
-    size = len(blocks)
+def _lay_out_part(links: sparse.csr_array, modules: Ints) -> Floats:
+    size = len(modules)
     if size <= 2:
         return np.array([[0.0, 0.0], [1.0, 0.0]])[:size]
     graph = nx.from_scipy_sparse_array(links / links.max())
@@ -48,7 +48,7 @@ def _lay_out_part(links: sparse.csr_array, blocks: Ints) -> Floats:
         places = nx.kamada_kawai_layout(graph, weight=None)
     else:
         # An unseen node for each block draws its members together.
-        hubs = [(node, -block, 0.25) for node, block in enumerate(blocks) if block]
+        hubs = [(node, -module, 0.25) for node, module in enumerate(modules) if module]
         graph.add_weighted_edges_from(hubs)
         places = nx.spring_layout(graph, seed=0, iterations=100)
     points = np.array([places[node] for node in range(size)])

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from blockggm.findings import findings_of
 from blockggm.report.figures import style
-from blockggm.report.result import as_result
 
 SIZE = (6.5, 3.6)
 _SCORES = {
@@ -25,7 +25,7 @@ def plot_selection(model: Any, *, ax: Axes | None = None) -> Axes:
 
     If the penalty or the number of edges was given, the score is the number of edges.
     """
-    result, ax = as_result(model), style.axes_or_new(ax, SIZE)
+    result, ax = findings_of(model), style.axes_or_new(ax, SIZE)
     trials = result.selection.sort_values("alpha")
     scored = result.is_automatic and np.isfinite(trials["score"]).any()
     scores = trials["score" if scored else "n_edges"]

@@ -11,7 +11,7 @@ from blockggm.report.text import printable
 # Okabe and Ito's, and Paul Tol's "muted", colours: readers with colour blindness tell them apart.
 POSITIVE, NEGATIVE = "#D55E00", "#0072B2"
 GROUPS = (POSITIVE, NEGATIVE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-BLOCKS = (
+MODULES = (
     "#332288",
     "#DDCC77",
     "#117733",

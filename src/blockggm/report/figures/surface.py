@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from blockggm.errors import InputError
+from blockggm.findings import findings_of
 from blockggm.report.figures import style
-from blockggm.report.result import as_result
 
 SIZE = (5.0, 4.2)
 
@@ -15,14 +15,14 @@ SIZE = (5.0, 4.2)
 def plot_surface(
     model: Any, edge: tuple[str, str] | None = None, *, group: Any = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw `Result.surface` for one edge of a model of curves, by default the strongest.
+    """Draw `Findings.surface` for one edge of a model of curves, by default the strongest.
 
     `group` picks one group of a joint model.
     """
-    result = as_result(model)
+    result = findings_of(model)
     edges = result.graph_of(group).edges
     if edge is None and not len(edges):
-        raise InputError("The graph has no edge to draw. Ask for candidates with n_edges.")
+        raise InputError("The graph has no edge to draw. Ask for candidates with `n_edges`.")
     source, target = edge or (edges["source"][0], edges["target"][0])
     surface = result.surface(source, target, group)
     assert result.times is not None

@@ -1,7 +1,6 @@
 """Functional principal components: one basis per variable, shared by all groups."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,19 +17,11 @@ from blockggm.samples.curves.smoothing import (
     is_complete,
     suits_least_squares,
 )
+from blockggm.samples.preparation import Settings
 
 _EXPLAINED = 0.95
 _MOST_COMPONENTS = 10
 _SAMPLES_PER_COMPONENT = 5
-
-
-@dataclass(frozen=True)
-class CurveSettings:
-    """How curves become scores: M, L and the kind of basis."""
-
-    n_components: int | Literal["auto"] = "auto"
-    n_basis: int | Literal["auto"] = "auto"
-    basis: BasisKind = "bspline"
 
 
 @dataclass(frozen=True)
@@ -79,7 +70,7 @@ class FunctionalBasis:
 
 
 def fit_fpca(
-    curves: Floats, times: Floats, groups: Ints, settings: CurveSettings
+    curves: Floats, times: Floats, groups: Ints, settings: Settings
 ) -> tuple[FunctionalBasis, Floats]:
     """Return the basis and the (n, p, M) scores, which are NaN for a curve with no points.
 
@@ -160,15 +151,15 @@ def _principal_axes(coefficients: Floats) -> tuple[Floats, Floats]:
     return variances, directions * np.sign(leading)
 
 
-def _count_components(settings: CurveSettings, explained: Floats, smallest_group: int) -> int:
+def _count_components(settings: Settings, explained: Floats, smallest_group: int) -> int:
     if settings.n_components == "auto":
         affordable = min(_MOST_COMPONENTS, max(1, smallest_group // _SAMPLES_PER_COMPONENT))
         return min(int(np.argmax(explained >= _EXPLAINED)) + 1, affordable)
     most = min(len(explained), smallest_group - 1)
     if settings.n_components > most:
         raise InputError(
-            f"n_components is {settings.n_components}, but it must be below the smallest group's "
-            f"{smallest_group} samples and at most n_basis. Use at most {most}."
+            f"`n_components` is {settings.n_components}, but it must be below the smallest group's "
+            f"{smallest_group} samples and at most `n_basis`. Use at most {most}."
         )
     return settings.n_components
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from blockggm.numerics.arrays import Floats
+from blockggm.samples.conditioning import condition
 from blockggm.samples.curves.bases import Basis
-from blockggm.samples.gaps import condition
 
 # Filling the gaps takes a matrix over all pairs of time points.
 _MOST_TIMES = 1000
@@ -62,10 +62,10 @@ class FilledGaps:
         # The precision of a curve's values, times `noise`.
         unexplained = np.eye(len(design)) - smoother @ design.T
         one_group = np.zeros(len(missing), int)
-        steps, hidden = condition(self._filled @ unexplained, missing, unexplained, one_group)
+        steps, omitted = condition(self._filled @ unexplained, missing, unexplained, one_group, 1)
         means = (self._filled + steps) @ smoother
         residuals = np.where(missing, 0, self._filled - means @ design.T)
-        spreads = len(missing) * spread + noise * smoother.T @ hidden[0] @ smoother
+        spreads = len(missing) * spread + noise * smoother.T @ omitted[0] @ smoother
         return Posterior(means, spreads, float(np.vdot(residuals, residuals)))
 
 

@@ -67,7 +67,7 @@ def given_size(basis: Basis, size: int, n_times: int) -> Basis:
     most = max(n_times, _MOST_FUNCTIONS_WITH_GAPS)
     if size > most:
         raise InputError(
-            f"n_basis is {size}, but the curves have {n_times} points. Use at most {most}."
+            f"`n_basis` is {size}, but the curves have {n_times} points. Use at most {most}."
         )
     return replace(basis, size=size)
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from oracles import random_covariance
 
+from blockggm.samples.conditioning import condition
 from blockggm.samples.curves.bases import Basis
 from blockggm.samples.curves.posterior import FilledGaps, OwnSystems
-from blockggm.samples.gaps import condition
 
 
 @pytest.mark.parametrize("size", [5, 40, 300])
@@ -13,13 +13,13 @@ def test_missing_entries_get_their_regression_on_the_others(size):
     rows, groups = rng.normal(size=(6, size)), np.arange(6) % 2
     missing = rng.random(rows.shape) < np.linspace(0, 1, 6)[:, None]
     precision = np.linalg.inv(covariance)
-    steps, hidden = condition(rows @ precision, missing, precision, groups)
+    steps, omitted = condition(rows @ precision, missing, precision, groups, groups.max() + 1)
 
     for row, step, gone, group in zip(rows, steps, missing, groups, strict=True):
         slopes = np.linalg.solve(covariance[~gone][:, ~gone], covariance[~gone])
         np.testing.assert_allclose(row + step, row[~gone] @ slopes, atol=1e-7)
-        hidden[group] -= covariance - covariance[:, ~gone] @ slopes
-    np.testing.assert_allclose(hidden, 0, atol=1e-7)
+        omitted[group] -= covariance - covariance[:, ~gone] @ slopes
+    np.testing.assert_allclose(omitted, 0, atol=1e-7)
 
 
 @pytest.mark.parametrize("noise", [1.0, 1e-5])

@@ -12,55 +12,55 @@ _MOST_BY_HAND = 250
 
 
 def condition(
-    pulls: Floats, missing: Mask, precision: Floats, groups: Ints
+    gradients: Floats, missing: Mask, precision: Floats, groups: Ints, n_groups: int
 ) -> tuple[Floats, Floats]:
     """Return the change that takes each missing entry to its expectation given the rest of its row.
 
-    `pulls` is the rows, filled with anything, times `precision`. Also returns, for each group, the
-    sum of its rows' covariances about their expectations.
+    `gradients` is the rows, filled with anything, times `precision`. Also returns, for each
+    group, the sum of its rows' covariances about their expectations.
     """
-    steps, hidden = np.zeros(pulls.shape), np.zeros((groups.max() + 1, *precision.shape))
+    steps, omitted = np.zeros(gradients.shape), np.zeros((n_groups, *precision.shape))
     arrays = (
-        np.ascontiguousarray(pulls),
+        np.ascontiguousarray(gradients),
         np.ascontiguousarray(missing),
         np.ascontiguousarray(precision),
     )
     left = _condition_small(
-        steps, hidden, *arrays, groups.astype(int), gather_workspace(_MOST_BY_HAND)
+        steps, omitted, *arrays, groups.astype(int), gather_workspace(_MOST_BY_HAND)
     )
     for row in np.flatnonzero(left):
         among = np.ix_(missing[row], missing[row])
         spread = linalg.inv(precision[among], overwrite_a=True, check_finite=False)
-        steps[row, missing[row]] = -spread @ pulls[row, missing[row]]
-        hidden[groups[row]][among] += spread
-    return steps, hidden
+        steps[row, missing[row]] = -spread @ gradients[row, missing[row]]
+        omitted[groups[row]][among] += spread
+    return steps, omitted
 
 
 @kernel
 def _condition_small(
     steps: Floats,
-    hidden: Floats,
-    pulls: Floats,
+    omitted: Floats,
+    gradients: Floats,
     missing: Mask,
     precision: Floats,
     groups: Ints,
-    room: Floats,
+    workspace: Floats,
 ) -> Mask:
     """Return which rows are left, as too large or too ill-conditioned."""
-    left, columns = np.ones(len(pulls), np.bool_), np.empty(pulls.shape[1], np.uint64)
-    for row in range(len(pulls)):
+    left, columns = np.ones(len(gradients), np.bool_), np.empty(gradients.shape[1], np.uint64)
+    for row in range(len(gradients)):
         count = 0
         for i in range(len(columns)):
             columns[count] = i
             count += missing[row, i]
         if count > _MOST_BY_HAND:
             continue
-        spread = gather(room, precision, columns[:count])
+        spread = gather(workspace, precision, columns[:count])
         left[row] = not invert(spread, count)
         for a in range(0 if left[row] else count):
             step = 0.0
             for b in range(count):
-                step -= spread[a, b] * pulls[row, columns[b]]
-                hidden[groups[row], columns[a], columns[b]] += spread[a, b]
+                step -= spread[a, b] * gradients[row, columns[b]]
+                omitted[groups[row], columns[a], columns[b]] += spread[a, b]
             steps[row, columns[a]] = step
     return left

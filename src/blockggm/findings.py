@@ -1,8 +1,8 @@
 """What a fit found, as plain data: the one source of every summary, figure and file."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -12,44 +12,36 @@ import blockggm
 from blockggm.errors import InputError, quoted
 from blockggm.graph import Graph
 from blockggm.numerics.arrays import Floats, Ints
-
-_FEWEST_TIMES = 101
-_FITTED = (
-    "n_samples",
-    "n_missing",
-    "n_components",
-    "alpha",
-    "alpha_coupling",
-    "p_value",
-    "objective",
-)
+from blockggm.steps import EXPLANATION, NOTES, Step, sentences
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Summary:
     """The part of a result that `summary.json` holds. `docs/results.md` describes each field."""
 
-    package_version: str
-    command: str | None
+    package_version: str = field(default_factory=cache(lambda: blockggm.__version__))
+    command: str | None = None
     model: str
+    kind: Literal["network", "joint", "difference"]
     settings: dict[str, Any]
     certificate: dict[str, Any]
+    steps: list[Step]
     explanation: str
     notes: list[str]
-    warnings: list[str]
-    classes: list[str]
+    warnings: list[str] = field(default_factory=list)
+    classes: list[str] = field(default_factory=list)
     n_samples: int
     n_missing: int
-    n_components: int | None
+    n_components: int | None = None
     alpha: float
-    alpha_coupling: float | None
-    p_value: float | None
-    objective: float | None
-    block_stability: list[float | None]
+    alpha_coupling: float | None = None
+    p_value: float | None = None
+    objective: float | None = None
+    block_stability: list[float | None] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Result(Summary):
+class Findings(Summary):
     """A fitted model's findings, without the model.
 
     Attributes
@@ -67,16 +59,21 @@ class Result(Summary):
     """
 
     graph: Graph
-    graphs: dict[str, Graph]
-    blocks: pd.DataFrame | None
+    graphs: dict[str, Graph] = field(default_factory=dict)
+    blocks: pd.DataFrame | None = None
     selection: pd.DataFrame
     matrices: list[sparse.csr_array]
-    times: Floats | None
-    eigenfunctions: Floats | None
+    times: Floats | None = None
+    eigenfunctions: Floats | None = None
+
+    @classmethod
+    def of_steps(cls, steps: list[Step], **fields: Any) -> Self:
+        explanation = " ".join(sentences(steps, EXPLANATION))
+        return cls(steps=steps, explanation=explanation, notes=sentences(steps, NOTES), **fields)
 
     @property
     def is_difference(self) -> bool:
-        return bool(self.classes) and not self.graphs
+        return self.kind == "difference"
 
     @property
     def is_automatic(self) -> bool:
@@ -117,8 +114,8 @@ class Result(Summary):
     def index_of(self, names: Any) -> Ints:
         return pd.Index(self.graph.names).get_indexer(names)
 
-    def ranked_blocks(self) -> Ints:
-        """Return each variable's strongest and second strongest block, or 0, with shape (p, 2)."""
+    def ranked_modules(self) -> Ints:
+        """Return each variable's strongest and second strongest module, or 0, with shape (p, 2)."""
         ranked = np.zeros((len(self.graph.names), 2), np.intp)
         if self.blocks is not None:
             rows = self.blocks.sort_values("strength", ascending=False, kind="stable")
@@ -146,60 +143,18 @@ class Result(Summary):
         return surface
 
     def __repr__(self) -> str:
-        return f"Result({self.model}, {self.graph})"
+        return f"Findings({self.model}, {self.graph})"
 
 
-def as_result(model: Any) -> Result:
-    """Return the findings of a fitted estimator. A `Result` is returned as it is."""
-    if isinstance(model, Result):
-        return model
-    if not hasattr(model, "graph_"):
+def findings_of(model: Any) -> Findings:
+    """Return the findings of a fitted estimator. `Findings` are returned as they are."""
+    findings = getattr(model, "findings_", model)
+    if not isinstance(findings, Findings):
         raise InputError(
             f"Pass a fitted model or a loaded result, not this {type(model).__name__}."
         )
-    classes = list(getattr(model, "classes_", []))
-    graphs = {str(label): model.graphs_[label] for label in classes if hasattr(model, "graphs_")}
-    times = _times(model)
-    return Result(
-        package_version=blockggm.__version__,
-        command=None,
-        model=type(model).__name__,
-        settings={name: _plain(value) for name, value in model.get_params().items()},
-        certificate={
-            name: _plain(getattr(model, f"{name}_")) for name in ("converged", "residual", "n_iter")
-        },
-        explanation=model.explanation_,
-        notes=list(model.notes_),
-        warnings=[],
-        classes=[str(label) for label in classes],
-        **{name: _plain(getattr(model, f"{name}_", None)) for name in _FITTED},
-        block_stability=[_plain(value) for value in getattr(model, "block_stability_", [])],
-        graph=model.graph_,
-        graphs=graphs,
-        blocks=getattr(model, "block_strengths_", None),
-        selection=model.selection_,
-        matrices=[sparse.csr_array(matrix) for matrix in _matrices(model)],
-        times=times,
-        eigenfunctions=None if times is None else model.basis_(times),
-    )
+    return findings
 
 
-def _matrices(model: Any) -> list[Any]:
-    if hasattr(model, "precisions_"):
-        return [model.precisions_[label] for label in model.classes_]
-    return [model.delta_ if hasattr(model, "delta_") else model.precision_]
-
-
-def _times(model: Any) -> Floats | None:
-    if not hasattr(model, "basis_"):
-        return None
-    basis = model.basis_.smoother.basis
-    return np.linspace(basis.start, basis.stop, max(_FEWEST_TIMES, 3 * basis.size))
-
-
-def _plain(value: Any) -> Any:
-    """Return a value that strict JSON can hold."""
-    value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, float) and not np.isfinite(value):
-        return None
-    return value if isinstance(value, str | int | float | None) else type(value).__name__
+# The manual's name for what `load` returns.
+Result = Findings

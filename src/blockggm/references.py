@@ -1,0 +1,61 @@
+"""The works that the docstrings and the methods paragraph cite."""
+
+from typing import NamedTuple
+
+
+class Reference(NamedTuple):
+    authors: str
+    year: int
+    work: str
+
+    @property
+    def cited(self) -> str:
+        return f"{self.authors}, {self.year}"
+
+    def __str__(self) -> str:
+        return f"{self.authors} ({self.year}). {self.work}."
+
+
+_JASA = "Journal of the American Statistical Association"
+_JMLR = "Journal of Machine Learning Research"
+_JRSSB = "Journal of the Royal Statistical Society, Series B"
+_NEURIPS = "Advances in Neural Information Processing Systems"
+
+REFERENCES = {
+    "glasso": Reference(
+        "Friedman, Hastie and Tibshirani",
+        2008,
+        "Sparse inverse covariance estimation with the graphical lasso. Biostatistics 9, 432–441",
+    ),
+    "functional": Reference(
+        "Qiao, Guo and James", 2019, f"Functional graphical models. {_JASA} 114, 211–222"
+    ),
+    "grab": Reference(
+        "Hosseini and Lee",
+        2016,
+        f"Learning sparse Gaussian graphical models with overlapping blocks. {_NEURIPS}",
+    ),
+    "dtrace": Reference(
+        "Yuan, Xi, Chen and Deng",
+        2017,
+        "Differential network analysis via lasso penalized D-trace loss. Biometrika 104, 755–770",
+    ),
+    "fudge": Reference(
+        "Zhao, Wang and Kolar",
+        2022,
+        "FuDGE: A method to estimate a functional differential graph in a high-dimensional "
+        f"setting. {_JMLR} 23(82), 1–82",
+    ),
+    "joint": Reference(
+        "Danaher, Wang and Witten",
+        2014,
+        "The joint graphical lasso for inverse covariance estimation across multiple classes. "
+        f"{_JRSSB} 76, 373–397",
+    ),
+    "nonparanormal": Reference(
+        "Liu, Lafferty and Wasserman",
+        2009,
+        "The nonparanormal: Semiparametric estimation of high dimensional undirected graphs. "
+        f"{_JMLR} 10, 2295–2328",
+    ),
+}

@@ -1,0 +1,41 @@
+"""Check that there is something to learn from."""
+
+import numpy as np
+
+from blockggm.errors import InputError, quoted
+from blockggm.numerics.arrays import Floats, Ints, Mask
+from blockggm.samples.design import Design
+
+# A spread below this share of the values' size is rounding error.
+_CONSTANT = 1e-13
+
+
+def checked_order(values: Floats, names: list[str], design: Design) -> Ints:
+    """Refuse variables with no variation. Return an order of them that ignores units and means."""
+    design.require_replicates()
+    values = values.reshape(*values.shape[:2], -1)
+    energy = np.empty(values.shape[:2])
+    for group in range(design.n_groups):
+        rows, where = design.groups == group, design.describe(group)
+        own = values[rows]
+        observed = ~np.isnan(own)
+        rare = observed.any(axis=2).sum(axis=0) < 2
+        refuse_variables(rare, names, f"observed less than twice{where}")
+        own[~observed] = 0
+        means = own.sum(axis=0) / np.maximum(observed.sum(axis=0), 1)
+        own -= means
+        own *= observed
+        energy[rows] = np.einsum("npt,npt->np", own, own)
+        floor = _CONSTANT**2 * (means**2).sum(axis=1)
+        refuse_variables(energy[rows].mean(axis=0) <= floor, names, f"constant{where}")
+    return np.argsort(np.sqrt(np.arange(len(energy))) @ energy / energy.sum(axis=0), kind="stable")
+
+
+def refuse_variables(faulty: Mask, names: list[str], fault: str) -> None:
+    if faulty.any():
+        culprits = [names[j] for j in np.flatnonzero(faulty)]
+        subject = "Variable {} is" if len(culprits) == 1 else "Variables {} are"
+        raise InputError(
+            f"{subject.format(quoted(culprits))} {fault}, so no connection can be estimated. Leave "
+            f"{'it' if len(culprits) == 1 else 'them'} out; from a file, with `drop`."
+        )

@@ -1,0 +1,76 @@
+"""From curves to their sample."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from blockggm.data import Curves
+from blockggm.numerics.arrays import Floats, Ints
+from blockggm.samples.checks import checked_order
+from blockggm.samples.curves.fpca import FunctionalBasis, fit_fpca
+from blockggm.samples.design import Design
+from blockggm.samples.preparation import Preparation, Settings, standardised
+from blockggm.samples.sample import Sample
+from blockggm.steps import Step, step
+
+_FEWEST_TIMES = 101
+
+
+def prepare_curves(
+    curves: Curves, design: Design, settings: Settings
+) -> tuple[Sample, Preparation]:
+    order, n_missing = checked_order(curves.values, curves.names, design), _count_gaps(curves)
+    fitted, values = fit_fpca(*_ordered(curves, order), design.groups, settings)
+    scores, preparation = standardised(
+        values, curves.names, order, design, settings, "whole curves"
+    )
+    functions, size = fitted.reordered(preparation.positions), scores.block_size
+    basis = fitted.smoother.basis
+    times = np.linspace(basis.start, basis.stop, max(_FEWEST_TIMES, 3 * basis.size))
+    steps = _steps(curves, fitted, n_missing) + [step("no_ranks")] * settings.nonparanormal
+    return scores, replace(
+        preparation,
+        steps=steps + preparation.steps,
+        n_missing=n_missing,
+        kind=Curves,
+        to_scores=partial(_scores, fitted, order),
+        attributes={"basis_": functions, "n_components_": size, "n_basis_": basis.size},
+        findings={"n_components": size, "times": times, "eigenfunctions": functions(times)},
+    )
+
+
+def _scores(fitted: FunctionalBasis, order: Ints, curves: Curves, groups: Ints) -> Floats:
+    return fitted.scores(*_ordered(curves, order), groups)
+
+
+def _ordered(curves: Curves, order: Ints) -> tuple[Floats, Floats]:
+    """Return a copy of the values, and their times."""
+    times = curves.times
+    times = times[:, order] if times.ndim == 3 else times.reshape(-1, 1, times.shape[-1])
+    return curves.values.take(order, axis=1), times
+
+
+def _count_gaps(curves: Curves) -> int:
+    missing = np.isnan(curves.values)
+    if curves.times.ndim > 1:  # NaN at no time only pads a short curve.
+        missing &= ~np.isnan(curves.times.reshape(len(missing), -1, missing.shape[2]))
+    return int(np.count_nonzero(missing))
+
+
+def _steps(curves: Curves, fitted: FunctionalBasis, n_gaps: int) -> list[Step]:
+    basis = fitted.smoother.basis
+    steps = [
+        step(
+            "components",
+            n_basis=basis.size,
+            functions="B-splines" if basis.kind == "bspline" else "waves",
+            n_components=fitted.components.shape[2],
+            explained=fitted.explained,
+        )
+    ]
+    if n_gaps:
+        steps.append(step("gaps", count=n_gaps))
+    if basis.start > np.nanmin(curves.times) or basis.stop < np.nanmax(curves.times):
+        steps.append(step("common_times", start=basis.start, stop=basis.stop))
+    return steps

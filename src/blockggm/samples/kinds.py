@@ -1,0 +1,39 @@
+"""The one place that asks what kind of data there is."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from blockggm.data import Covariance, Curves, Data, Table
+from blockggm.errors import InputError
+from blockggm.samples.covariance import prepare_covariance
+from blockggm.samples.curves.preparing import prepare_curves
+from blockggm.samples.design import Design
+from blockggm.samples.preparation import Preparation, Settings
+from blockggm.samples.sample import Sample
+from blockggm.samples.table import prepare_table
+from blockggm.steps import step
+
+
+class Kind(NamedTuple):
+    name: str
+    prepare: Callable[[Any, Design, Settings], tuple[Sample, Preparation]]
+
+
+_KINDS: dict[type, Kind] = {
+    Table: Kind("a table", prepare_table),
+    Curves: Kind("curves", prepare_curves),
+    Covariance: Kind("a covariance", prepare_covariance),
+}
+
+
+def kind_of(data: Data) -> Kind:
+    return next(kind for container, kind in _KINDS.items() if isinstance(data, container))
+
+
+def prepare(data: Data, design: Design, settings: Settings) -> tuple[Sample, Preparation]:
+    if len(data.names) < 2:
+        raise InputError("A network needs at least 2 variables, and n_features = 1. Add others.")
+    sample, preparation = kind_of(data).prepare(data, design, settings)
+    scaling = step("standardized" if settings.standardize else "unstandardized")
+    return sample, replace(preparation, steps=[*preparation.steps, scaling])

@@ -1,0 +1,77 @@
+"""What every model, test and resample may ask of the data."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from blockggm.numerics.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from blockggm.samples.scores import Scores
+
+# A variance below this share of its variable's largest leaves a direction without information.
+_SINGULAR = 1e-8
+
+
+class Sample(Protocol):
+    """Evidence about p variables of M scores each, in one or more groups. A table has M = 1."""
+
+    @property
+    def block_size(self) -> int: ...
+
+    @property
+    def n_variables(self) -> int: ...
+
+    @property
+    def group_sizes(self) -> Ints:
+        """The number of samples in each group."""
+
+    @property
+    def n_units(self) -> int:
+        """The number of independent units that can be resampled: subjects, or else rows."""
+
+    @property
+    def covariance(self) -> Floats:
+        """The pM × pM covariance within groups, pooled over them."""
+
+    @property
+    def factor(self) -> Floats | None:
+        """A matrix A of few rows with AᵀA = `covariance`, if that is cheaper to work with."""
+
+    @property
+    def rows(self) -> "Scores":
+        """The samples themselves. Raises `InputError` if they are not available."""
+
+    def diagonal_blocks(self) -> Floats:
+        """Return the covariance's (p, M, M) diagonal blocks, without forming the rest."""
+
+    def by_group(self) -> Sequence["Sample"]: ...
+
+    def subsample(self, share: float, rng: np.random.Generator) -> "Sample":
+        """Return this share of the units. Raises `NoSolutionError` if they teach too little."""
+
+    def folds(self, count: int, rng: np.random.Generator) -> Sequence[tuple["Sample", "Sample"]]:
+        """Return the training and the test part of each fold."""
+
+    def null_rows(self, rng: np.random.Generator) -> tuple[Floats, Ints]:
+        """Return rows and their units, whose variables are independent once flipped at random."""
+
+    @property
+    def n_samples(self) -> int:
+        return int(self.group_sizes.sum())
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.group_sizes)
+
+    def full_rank_blocks(self, ridge: float) -> Floats:
+        """Return `diagonal_blocks`. A singular one gets `ridge` times its mean variance added.
+
+        Its precision would otherwise be infinite along directions that connect to nothing.
+        """
+        blocks = self.diagonal_blocks()
+        spectra = np.linalg.eigvalsh(blocks)
+        ridges = ridge * spectra.mean(axis=1) * (spectra[:, 0] < _SINGULAR * spectra[:, -1])
+        mended: Floats = blocks + ridges[:, None, None] * np.eye(self.block_size)
+        return mended

@@ -1,0 +1,27 @@
+"""What a selection rule is, and what it returns."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from blockggm.selection.problem import Fit
+from blockggm.selection.search import Trial
+from blockggm.steps import Step
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The graph to report, the penalised fit that it came from, and how it was reached.
+
+    `p_value` is that of an overall test, if there was one.
+    """
+
+    reported: Fit
+    penalised: Fit
+    trials: list[Trial]
+    steps: list[Step] = field(default_factory=list)
+    p_value: float = float("nan")
+
+
+class Rule(Protocol):
+    def choose(self, problem: Any) -> Choice:
+        """Choose a graph of the `Problem` on its sample."""

@@ -1,0 +1,163 @@
+"""What was done to reach a result, as data, and the sentence that says so."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from string import Formatter
+from typing import Any
+
+import numpy as np
+
+from blockggm.errors import counted, quoted
+from blockggm.references import REFERENCES
+
+# Where a step's sentence is shown.
+NOTES, EXPLANATION, METHODS = "notes", "explanation", "methods"
+
+# In a sentence, {n:#edge} is "2 edges", {names:list} quotes names, and {key:cite} is a citation.
+_MODELS = {
+    "graphical_lasso": "The model was the graphical lasso ({glasso:cite}).",
+    "functional_graphical_lasso": (
+        "The model was the functional graphical lasso ({functional:cite})."
+    ),
+    "grab": (
+        "The model was GRAB, which learns a network together with its overlapping blocks "
+        "({grab:cite})."
+    ),
+    "dtrace": (
+        "The model was the lasso-penalised D-trace estimator of the difference between two "
+        "precision matrices ({dtrace:cite})."
+    ),
+    "fudge": (
+        "The model was FuDGE, which estimates the difference between two functional graphs "
+        "directly ({fudge:cite})."
+    ),
+    "joint": "The model was the joint graphical lasso ({joint:cite}).",
+    "ranks": "Values were replaced by the normal scores of their ranks ({nonparanormal:cite}).",
+    "standardized": "Variables were standardised.",
+    "unstandardized": "Variables were not standardised.",
+    "stability": "Stability is the share of {count} random halves of the data that had the edge.",
+}
+_DATA = {
+    "components": (
+        "Curves were fitted on {n_basis} {functions} and reduced to {n_components:#component} "
+        "each, which keep {explained:.0%} of the smoothed variance."
+    ),
+    "gaps": (
+        "{count:,} points of the curves were missing. Each curve was fitted to the points it has, "
+        "and follows its variable's usual shapes in the gaps."
+    ),
+    "common_times": (
+        "Only times from {start:g} to {stop:g} were used: the rest were not observed in every "
+        "group."
+    ),
+    "missing": (
+        "{count:,} {what} ({share:.1%}) were missing. No sample was dropped: each was replaced by "
+        "its expectation given the rest of its sample, and the covariances allow for the "
+        "uncertainty (EM)."
+    ),
+}
+_REMARKS = {
+    "no_ranks": "Ranks apply to tables, so `nonparanormal=True` was not used on these curves.",
+    "degenerate": (
+        "{count} of {total} resamples had a constant variable or no solution, and count for no "
+        "stability."
+    ),
+    "empty_modules": "{count} of the {total} blocks asked for attracted no variable.",
+}
+_CHOICES = {
+    "given_alpha": "The penalty alpha = {alpha:.4g} was given.",
+    "given_size": (
+        "The penalty alpha = {alpha:.4g} gives the largest graph with at most {most:#edge}. These "
+        "are the strongest candidates; they were not tested one by one."
+    ),
+    "information": "The penalty alpha = {alpha:.4g} has the lowest {criterion}.",
+    "cv": (
+        "The penalty alpha = {alpha:.4g} predicts held-out samples best ({n_folds}-fold "
+        "cross-validation)."
+    ),
+    "scv": (
+        "The penalty alpha = {alpha:.4g} has the least held-out loss in selective cross-validation."
+    ),
+    "stars": (
+        "The penalty alpha = {alpha:.4g} gives the densest graph that is stable under subsampling "
+        "(StARS)."
+    ),
+    "independent": "No two variables are more strongly related than chance would make them.",
+    "chance": (
+        "The penalty alpha = {alpha:.4g} keeps the edges expected by chance within {share:.0%}, "
+        "and the graph sparse enough to test. Of its {proposed:,} edges, {kept:,} passed a test "
+        "given their neighbours."
+    ),
+    "permutation": "The groups' networks {verdict} (permutation test, p = {p_value:.3g}).",
+    "stepwise": (
+        "The {count} strongest candidates were tested, each given the others and allowing for the "
+        "number of pairs; {kept} passed as edges."
+    ),
+    "variances": "The own variance of {count:#variable} differs, which is no edge.",
+    "coupling": (
+        "The coupling's penalty, {alpha:.4g}, is the multiple of alpha that reveals the most edges "
+        "at the same share of chance ones."
+    ),
+    "n_modules": "The graph's spectrum shows {count:#block}.",
+}
+_ADVICE = {
+    "candidates": "No edge can be named. To see the strongest candidates, set `n_edges=10`.",
+    "crowded": "No more can be tested at once, and more probably differ: set `n_edges`.",
+}
+_SENTENCES = {
+    name: (sentence, shown)
+    for sentences, shown in (
+        (_MODELS, [METHODS]),
+        (_DATA, [NOTES, METHODS]),
+        (_REMARKS, [NOTES]),
+        (_CHOICES, [EXPLANATION, METHODS]),
+        (_ADVICE, [EXPLANATION]),
+    )
+    for name, sentence in sentences.items()
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One thing that was done. It keeps its own wording, so a saved one reads the same for ever."""
+
+    name: str
+    values: dict[str, Any]
+    sentence: str
+    shown: list[str]
+    references: list[str]
+
+
+class _Wording(Formatter):
+    def format_field(self, value: Any, format_spec: str) -> Any:
+        if format_spec.startswith("#"):
+            return counted(value, format_spec[1:])
+        if format_spec in ("list", "cite"):
+            return quoted(value) if format_spec == "list" else value.cited
+        return format(value, format_spec)
+
+
+def step(name: str, /, **values: Any) -> Step:
+    """Record a step.
+
+    >>> step("n_modules", count=1).sentence
+    "The graph's spectrum shows 1 block."
+    """
+    (template, shown), wording = _SENTENCES[name], _Wording()
+    cited = [str(REFERENCES[key]) for key in REFERENCES if f"{{{key}:cite}}" in template]
+    sentence = wording.vformat(template, (), REFERENCES | values)
+    return Step(name, {key: plain(each) for key, each in values.items()}, sentence, shown, cited)
+
+
+def sentences(steps: Iterable[Step], place: str) -> list[str]:
+    return [each.sentence for each in steps if place in each.shown]
+
+
+def plain(value: Any) -> Any:
+    """Return a value that strict JSON can hold."""
+    if isinstance(value, list | tuple):
+        return [plain(each) for each in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and not np.isfinite(value):
+        return None
+    return value if isinstance(value, str | int | float | None) else type(value).__name__
