@@ -13,7 +13,7 @@ from blockggm.evaluation import (
     simulate_changes,
     simulate_modules,
 )
-from blockggm.evaluation.published import PublishedProblem
+from blockggm.evaluation.baselines import PublishedProblem
 from blockggm.samples.design import Design
 from blockggm.samples.scores import Scores
 from blockggm.solvers import proximal_gradient

@@ -3,7 +3,7 @@ import pytest
 from scipy.linalg import cython_lapack
 
 from blockggm import InputError
-from blockggm.numerics import cholesky
+from blockggm.numerics import linalg
 from blockggm.numerics.matrices import checked_symmetric
 from blockggm.solvers import graphical_lasso
 
@@ -14,9 +14,9 @@ def factorise(request, monkeypatch):
         declaration = "void (char *, int64_t *, double *, int64_t *, int64_t *)"
         for name in ("spotrf", "dpotrf"):
             monkeypatch.setitem(cython_lapack.__pyx_capi__, name, declaration)
-    cholesky._routine.cache_clear()
-    yield cholesky.factorise
-    cholesky._routine.cache_clear()
+    linalg._routine.cache_clear()
+    yield linalg.factorise
+    linalg._routine.cache_clear()
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -30,7 +30,7 @@ def test_it_factorises_in_place_or_names_the_failing_row(factorise, dtype):
 @pytest.mark.parametrize("matrix", [np.eye(4)[::2, ::2], np.ones((3, 2))])
 def test_lapack_is_not_handed_memory_of_another_layout(matrix):
     with pytest.raises(ValueError, match="square, writeable C array"):
-        cholesky.factorise(matrix)
+        linalg.factorise(matrix)
 
 
 def large_correlation():

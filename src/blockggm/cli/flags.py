@@ -37,7 +37,11 @@ class Flag:
         return Parameter(self.key, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
+BY_KEY: dict[str, Flag] = {}
+
+
 def _panel(title: str, *flags: Flag) -> tuple[Flag, ...]:
+    BY_KEY.update({flag.key: flag for flag in flags})
     return tuple(replace(flag, panel=title) for flag in flags)
 
 
@@ -128,24 +132,10 @@ CURVES = _panel(
     _automatic("--basis-size", "L", int, "Functions fitted to each curve.", "n_basis"),
     Flag("--basis", "KIND", str, "bspline (the default) or fourier."),
 )
+_SEEDS = {"min": 0, "max": 2**32 - 1}
 RUNNING = _panel(
     "Running",
-    Flag(
-        "--seed",
-        "N",
-        int,
-        "The seed; 0 by default.",
-        "random_state",
-        options={"min": 0, "max": 2**32 - 1},
-    ),
+    Flag("--seed", "N", int, "The seed; 0 by default.", "random_state", options=_SEEDS),
     Flag("--jobs", "N", int, "Resamples to run at once; -1 for one per core.", "n_jobs"),
 )
 CLUSTER = _panel("Running", Flag("--scheduler", "ADDRESS", str, "Resample on this Dask cluster."))
-
-BY_KEY = {
-    flag.key: flag
-    for panel in (
-        READING, OUTPUT, MODEL, ONE_NETWORK, BLOCKS, CHANGES, JOINT, CURVES, RUNNING, CLUSTER,
-    )
-    for flag in panel
-}  # fmt: skip

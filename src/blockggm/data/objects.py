@@ -118,9 +118,8 @@ def _ordered_dimensions(array: Any) -> list[Any]:
 def _from_epochs(epochs: Any) -> Curves:
     """Keep the good channels that measure the brain, as MNE's own analyses do."""
     kinds = dict(zip(epochs.ch_names, epochs.get_channel_types(), strict=True))
-    wanted = set(epochs.get_channel_types("all", only_data_chs=True)) or {*kinds.values()} - {
-        "stim"
-    }
+    measuring = epochs.get_channel_types("all", only_data_chs=True)
+    wanted = set(measuring) or set(kinds.values()) - {"stim"}
     names = [name for name in kinds if kinds[name] in wanted and name not in epochs.info["bads"]]
     return Curves(epochs.get_data(picks=names, verbose=False), names, epochs.times)
 

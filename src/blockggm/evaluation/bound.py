@@ -127,15 +127,11 @@ class Population:
             return 0.0
         # At this δ the curvature is already negative.
         beyond = self.least_curvature / self.largest_covariance
-        return float(
-            optimize.bisect(
-                lambda deviation: 1 if self.guarantee(deviation).window else -1,
-                0,
-                beyond,
-                xtol=1e-30 * beyond,
-                rtol=1e-9,
-            )
-        )
+
+        def side(deviation: float) -> int:
+            return 1 if self.guarantee(deviation).window else -1
+
+        return float(optimize.bisect(side, 0, beyond, xtol=1e-30 * beyond, rtol=1e-9))
 
     def _failure(self, curvature: float, error: float) -> str | None:
         room = self.weakest_change / 2 - self.truncation

@@ -1,7 +1,6 @@
 """From the user's files to containers."""
 
-from blockggm.io.dataset import Dataset
 from blockggm.io.layout import Layout
-from blockggm.io.reading import read_dataset
+from blockggm.io.reading import Dataset, read_dataset
 
 __all__ = ["Dataset", "Layout", "read_dataset"]

@@ -1,20 +1,43 @@
 """Read the user's files into a `Dataset`. pandas is imported only for files that need it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from blockggm.data.containers import Covariance, Curves, Table, refuse_covariance
+from blockggm.data.names import Texts
+from blockggm.data.objects import Data
 from blockggm.errors import InputError
 from blockggm.io import formats
-from blockggm.io.dataset import Dataset
 from blockggm.io.formats.arrays import read_arrays
 from blockggm.io.grids import elapsed, simplest_grid
-from blockggm.io.layout import Layout
+from blockggm.io.layout import Layout, Reading
 from blockggm.io.parts import Part, stacked
-from blockggm.io.state import Reading
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Data, with what is known of each sample.
+
+    Parameters
+    ----------
+    data : Table, Curves or Covariance
+    labels, subjects : array of str of shape (n_samples,), or None
+        Each sample's group, and whom it was taken from.
+    notes : list of str
+        Sentences for the user on what the reader did or skipped.
+    ids : array of str of shape (n_samples,), or None
+        Each sample's ID.
+    """
+
+    data: Data
+    labels: Texts | None = None
+    subjects: Texts | None = None
+    notes: list[str] = field(default_factory=list)
+    ids: Texts | None = None
+
 
 _DEFAULT_LAYOUT = Layout()
 
@@ -54,10 +77,10 @@ def _check_paths(paths: list[Path], layout: Layout) -> None:
             raise InputError(f"{path} does not exist. Check the path.")
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("The same file is given twice. Give one file for each group.")
-    for field in ("group", "labels", "covariance"):
-        if len(paths) > 1 and getattr(layout, field) is not None:
+    for name in ("group", "labels", "covariance"):
+        if len(paths) > 1 and getattr(layout, name) is not None:
             raise InputError(
-                f"With several files, each holds the samples of one group, so `{field}` does not "
+                f"With several files, each holds the samples of one group, so `{name}` does not "
                 "apply. Leave it out, or give one file."
             )
 
@@ -77,7 +100,7 @@ def _read_part(path: Path, reading: Reading) -> Part:
 
 
 def _read_covariance(path: Path, n_samples: int, reading: Reading) -> Dataset:
-    from blockggm.io.sheets.matrix import read_matrix
+    from blockggm.io.sheets.tables import read_matrix
 
     part = read_arrays(path, reading) if _holds_arrays(path) else read_matrix(path, reading)
     kept = reading.chosen(part.names, str(path))

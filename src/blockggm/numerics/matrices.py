@@ -8,7 +8,7 @@ from scipy.linalg import issymmetric
 
 from blockggm.errors import InputError
 from blockggm.numerics.arrays import Floats
-from blockggm.numerics.cholesky import factorise
+from blockggm.numerics.linalg import factorise
 
 # On the correlation scale. Lets through a matrix that was computed in single precision.
 ROUNDING = 1e-6

@@ -12,7 +12,7 @@ from blockggm.data.names import positions as find
 from blockggm.errors import InputError, quoted
 from blockggm.io import Layout
 from blockggm.io.formats.files import read_sheet
-from blockggm.io.state import Reading
+from blockggm.io.layout import Reading
 from blockggm.numerics.arrays import Floats
 
 Positions: TypeAlias = Mapping[str, Any] | pd.DataFrame | str | PathLike[str]

@@ -1,16 +1,19 @@
 """Save a result as a folder, and load it back."""
 
+import csv
 import json
 from contextlib import suppress
 from dataclasses import asdict, fields
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from blockggm.errors import InputError
 from blockggm.findings import Findings, Summary, findings_of
 from blockggm.report import arrays
-from blockggm.report.exports import as_csv, as_graphml
 from blockggm.report.folder import (
     FORMAT,
     SUMMARY,
@@ -21,6 +24,7 @@ from blockggm.report.folder import (
 )
 from blockggm.report.migrations import from_version_1
 from blockggm.report.positions import Positions
+from blockggm.report.text import not_a_formula, printable
 from blockggm.report.wording import finding
 from blockggm.steps import Step
 
@@ -94,3 +98,28 @@ def _summary(result: Findings, files: dict[str, bytes]) -> bytes:
         "variables": result.graph.names,
     }
     return (json.dumps(summary, indent=2, allow_nan=False) + "\n").encode()
+
+
+def as_csv(frame: pd.DataFrame) -> bytes:
+    texts = frame.select_dtypes(exclude=["number", "bool"])
+    safe = frame.assign(**{str(name): texts[name].map(not_a_formula) for name in texts})
+    text = safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    # Without a byte-order mark, Excel takes UTF-8 for the local code page.
+    return text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")
+
+
+def as_graphml(result: Findings) -> bytes:
+    import networkx as nx
+
+    ids = {name: printable(name) for name in result.graph.names}
+    graph: nx.Graph[str] = nx.Graph()
+    graph.add_nodes_from((node, {"label": node}) for node in ids.values())
+    if result.blocks is not None:
+        for name, blocks in result.blocks.groupby("variable")["block"].agg(list).items():
+            graph.nodes[ids[str(name)]]["blocks"] = " ".join(map(str, blocks))
+    for edge in result.edges.rename(columns=printable).to_dict("records"):
+        ends = ids[edge.pop("source")], ids[edge.pop("target")]
+        graph.add_edges_from([(*ends, {str(key): value for key, value in edge.items()})])
+    file = BytesIO()
+    nx.write_graphml(graph, file)
+    return file.getvalue()

@@ -10,9 +10,8 @@ from blockggm.data.containers import Curves, Table
 from blockggm.data.names import Texts, matches, tidy
 from blockggm.errors import InputError, quoted
 from blockggm.io.formats import opening
-from blockggm.io.layout import Layout, not_found
+from blockggm.io.layout import Layout, Reading, not_found
 from blockggm.io.parts import Part
-from blockggm.io.state import Reading
 from blockggm.numerics.arrays import Floats
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]

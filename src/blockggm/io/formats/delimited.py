@@ -15,7 +15,7 @@ from blockggm.io.formats.header import HEAD_ROWS, Row, filled, find_header
 from blockggm.io.formats.parsing import Dialect, parse
 from blockggm.io.formats.sheet import Column, Origin, Sheet
 from blockggm.io.formats.text import Text
-from blockggm.io.state import Reading
+from blockggm.io.layout import Reading
 
 # Guesses are made from about this many cells, however wide the table.
 _GUESS_CELLS = 4_000

@@ -9,8 +9,7 @@ import numpy as np
 from blockggm.data.names import fold, names_ids, tidy
 from blockggm.errors import InputError
 from blockggm.io.cells import is_number, is_word, number
-from blockggm.io.layout import Layout
-from blockggm.io.state import Reading
+from blockggm.io.layout import Layout, Reading
 
 Row: TypeAlias = Sequence[str]
 

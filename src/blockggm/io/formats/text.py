@@ -12,7 +12,7 @@ from typing import BinaryIO
 import numpy as np
 
 from blockggm.errors import InputError
-from blockggm.io.state import Reading
+from blockggm.io.layout import Reading
 
 _CHUNK = 1 << 18
 

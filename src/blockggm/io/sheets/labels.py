@@ -9,10 +9,9 @@ from blockggm.data.names import fold, matches, positions
 from blockggm.errors import InputError, quoted
 from blockggm.io.formats.files import read_sheet
 from blockggm.io.formats.sheet import Column, Sheet
-from blockggm.io.layout import Layout
+from blockggm.io.layout import Layout, Reading
 from blockggm.io.parts import Part
 from blockggm.io.sheets.keys import Key, numbered
-from blockggm.io.state import Reading
 from blockggm.numerics.arrays import Ints
 
 _GROUP_NAMES = {"group", "label", "class", "condition"}

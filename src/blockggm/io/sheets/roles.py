@@ -10,7 +10,7 @@ from blockggm.data.names import names_ids, names_samples
 from blockggm.errors import InputError, quoted
 from blockggm.io import cells
 from blockggm.io.formats.sheet import Column, Sheet
-from blockggm.io.state import Reading
+from blockggm.io.layout import Reading
 
 # Fewer rows than this may rise, or hold each of 1 to n, by chance.
 _LEAST_FOR_PATTERN = 10

@@ -8,11 +8,11 @@ from blockggm.data.containers import refuse_covariance
 from blockggm.errors import InputError, quoted
 from blockggm.io.formats.sheet import Column
 from blockggm.io.grids import rows_by_curve, taken
+from blockggm.io.layout import Reading
 from blockggm.io.parts import Part
 from blockggm.io.sheets.keys import Key, numbered
 from blockggm.io.sheets.roles import Roles
 from blockggm.io.sheets.times import read_times
-from blockggm.io.state import Reading
 from blockggm.numerics.arrays import Floats, Ints
 
 

@@ -45,10 +45,8 @@ def _dates(column: Column) -> Floats:
     readings = [_seconds(column.texts, form) for form in _formats(column.texts)]
     best = min(readings, key=lambda seconds: np.isnan(seconds).sum())
     for other in readings:
-        if (
-            np.array_equal(np.isnan(other), np.isnan(best))
-            and (differs := abs(other - best) > 0).any()
-        ):
+        differs = abs(other - best) > 0
+        if differs.any() and np.array_equal(np.isnan(other), np.isnan(best)):
             row = differs[column.distinct[0]].argmax()
             problem = f"holds {column.text(row)!r}, in which the day or the month could come first."
             raise column.error(row, f"{problem} {_REMEDY}")
@@ -64,10 +62,8 @@ def _formats(texts: list[str]) -> list[str]:
             for dayfirst in (False, True)
         }
     # Nobody puts the day between the year and the month.
-    return [
-        "ISO8601",
-        *sorted(form for form in guesses if form and not re.match("%Y.?%[md]", form)),
-    ]
+    others = sorted(form for form in guesses if form and not re.match("%Y.?%[md]", form))
+    return ["ISO8601", *others]
 
 
 def _seconds(texts: list[str], form: str) -> Floats:

@@ -8,9 +8,9 @@ import numpy as np
 from blockggm.data.names import names_ids
 from blockggm.errors import InputError, quoted
 from blockggm.io.formats.sheet import Column, Sheet
+from blockggm.io.layout import Reading
 from blockggm.io.sheets.keys import Key
 from blockggm.io.sheets.roles import Kind, kind_of
-from blockggm.io.state import Reading
 
 HEADER = "(header)"
 

@@ -59,10 +59,8 @@ def plot_memberships(model: Any, *, ax: Axes | None = None) -> Axes:
         raise InputError("This result has no blocks to draw. Memberships come from GRAB.")
     ax, order = style.axes_or_new(ax, MEMBERSHIPS_SIZE), _order(result)
     names = pd.Index(result.graph.names)[order]
-    rows, columns = (
-        result.blocks["block"].to_numpy() - 1,
-        names.get_indexer(pd.Index(result.blocks["variable"])),
-    )
+    rows = result.blocks["block"].to_numpy() - 1
+    columns = names.get_indexer(pd.Index(result.blocks["variable"]))
     step, count = -(-len(names) // (2 * _MOST_CELLS)), int(rows.max()) + 1
     strengths = result.blocks["strength"].to_numpy()
     cells = _strongest(rows, columns // step, strengths, (count, -(-len(names) // step)))
@@ -120,14 +118,6 @@ def _outline_modules(ax: Axes, modules: Ints) -> None:
             continue
         ax.add_patch(Rectangle((start, start), size, size, fill=False, ec=style.INK, lw=0.7))
         if size >= len(modules) / 45:
-            place = ax.get_xaxis_transform()
-            ax.text(
-                start + size / 2,
-                1.005,
-                str(module),
-                transform=place,
-                ha="center",
-                va="bottom",
-                fontsize=8,
-            )
+            middle, place = start + size / 2, ax.get_xaxis_transform()
+            ax.text(middle, 1.005, str(module), transform=place, ha="center", va="bottom", size=8)
     ax.set_title("Block", fontsize=9, pad=15)

@@ -11,9 +11,8 @@ from blockggm.errors import counted
 from blockggm.findings import Findings, findings_of
 from blockggm.numerics.arrays import Floats, Ints
 from blockggm.report.figures import style
-from blockggm.report.figures.edges import draw_edges
 from blockggm.report.figures.labelling import label_nodes
-from blockggm.report.figures.nodes import draw_nodes, node_radii
+from blockggm.report.figures.marks import draw_edges, draw_nodes, node_radii
 from blockggm.report.figures.placing import lay_out, with_spare_rows
 from blockggm.report.positions import Positions, coordinates
 
@@ -39,10 +38,8 @@ def plot_network(
     result, ax = findings_of(model), style.axes_or_new(ax, SIZE)
     given = None if positions is None else coordinates(positions, result.graph.names)
     edges, nodes, ends = _visible(result, max_edges, given)
-    modules, degrees = (
-        result.ranked_modules()[nodes],
-        np.bincount(ends.ravel(), minlength=len(nodes)),
-    )
+    modules = result.ranked_modules()[nodes]
+    degrees = np.bincount(ends.ravel(), minlength=len(nodes))
     if given is None:
         points, bend = lay_out(ends, edges["weight"].abs().to_numpy(), modules[:, 0]), 0.0
     else:

@@ -51,10 +51,8 @@ def _newton_step(hessian: Floats, slope: Floats, values: Floats, penalty: float)
     live, step = np.flatnonzero(norms), np.zeros_like(values)
     units, entries = values[live] / norms[live, None], score_indices(live, area)
     system = hessian[np.ix_(entries, entries)]
-    bend = (np.eye(area) - units[:, :, None] * units[:, None]) * (penalty / norms[live])[
-        :, None, None
-    ]
-    diagonal_blocks(system, area)[:] += bend
+    across = np.eye(area) - units[:, :, None] * units[:, None]
+    diagonal_blocks(system, area)[:] += across * (penalty / norms[live, None, None])
     if len(live):
         _, solution, failed = lapack.dposv(system, -(slope[live] + penalty * units).ravel())
         step[live] = 0 if failed else solution.reshape(-1, area)

@@ -114,10 +114,8 @@ class WorkingSet:
         if self._recession.possible:
             # A flat direction then gives a very long step, which is the proof of unboundedness.
             hessian[np.diag_indices_from(hessian)] *= 1 + 1e-9
-        before, self._values = (
-            self._values,
-            newton_descent(hessian, gradient, self._values, self._penalty),
-        )
+        before = self._values
+        self._values = newton_descent(hessian, gradient, before, self._penalty)
         self._refuse_runaway(self._values - before)
 
     def _refuse_runaway(self, drift: Floats) -> None:

@@ -62,11 +62,7 @@ class GrabSolver:
         self._seed = 1e-3 * np.random.default_rng(seed).standard_normal((size, prior.n_modules))
 
     def solve(
-        self,
-        alpha: float,
-        tol: float,
-        max_rounds: int,
-        final_gap: float = DEFAULT_TOL,
+        self, alpha: float, tol: float, max_rounds: int, final_gap: float = DEFAULT_TOL
     ) -> GrabSolution:
         """Alternate until a round gains less than `tol` per score, then solve Θ to `final_gap`."""
         n_scores = len(self._glasso.covariance)
@@ -90,13 +86,7 @@ class GrabSolver:
             history[-1] = theta.objective
         converged = gain <= tol and theta.residual <= final_gap
         return GrabSolution(
-            theta.estimate,
-            converged,
-            len(history),
-            theta.residual,
-            theta.objective,
-            z_step,
-            history,
+            theta.estimate, converged, len(history), theta.residual, history[-1], z_step, history
         )
 
     def _first_membership(self, alpha: float, n_steps: int) -> Solution[Floats]:
