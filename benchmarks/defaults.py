@@ -190,21 +190,6 @@ def report_sachs(repeat):
     study.print_table(["n_edges", "Ranks", "Edges", "In the reference", "F1"], rows, 2)
 
 
-def main():
-    reports = [report_false_alarms, report_changes, report_criteria, report_modules, report_sachs]
-    parts = {report.__name__.removeprefix("report_"): report for report in reports}
-    parser = study.parser(__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    options = parser.parse_args()
-    cache = study.start(options, "defaults")
-
-    def repeat(function, count, *case):
-        seeds = range(FIRST_SEED, FIRST_SEED + (2 if options.quick else count))
-        return np.array(study.run(function, [(*case, seed) for seed in seeds], cache, options.jobs))
-
-    for name in options.only:
-        parts[name](repeat)
-
-
 if __name__ == "__main__":
-    main()
+    reports = [report_false_alarms, report_changes, report_criteria, report_modules, report_sachs]
+    study.main(__doc__, "defaults", FIRST_SEED, reports)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import joblib
+import numpy as np
 
 ROOT = Path(__file__).resolve().parents[1]
 REAL_DATA = ROOT.parent / "shared" / "data"
@@ -37,6 +38,24 @@ def start(options: argparse.Namespace, name: str) -> Path:
         joblib.parallel_config("dask", client=Client(options.scheduler))
         options.jobs = -1
     return cache
+
+
+def main(
+    description: str, name: str, first_seed: int, reports: Sequence[Callable[..., None]]
+) -> None:
+    """Run reports, each of which is given `repeat(function, count, *case)` over fresh seeds."""
+    parts = {report.__name__.removeprefix("report_"): report for report in reports}
+    arguments = parser(description)
+    arguments.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    options = arguments.parse_args()
+    cache = start(options, name)
+
+    def repeat(function: Callable[..., Any], count: int, *case: Any) -> Any:
+        seeds = range(first_seed, first_seed + (min(count, 2) if options.quick else count))
+        return np.array(run(function, [(*case, seed) for seed in seeds], cache, options.jobs))
+
+    for part in options.only:
+        parts[part](repeat)
 
 
 def run(

@@ -96,7 +96,10 @@ class Findings(Summary):
             .to_numpy()
             for column, graph in zip(self.group_columns, self.graphs.values(), strict=True)
         }
-        return self.graph.edges.assign(shared=np.all(list(weights.values()), axis=0), **weights)
+        shared = np.all(list(weights.values()), axis=0) & ~self.graph.edges.get(
+            "reversed", np.False_
+        )
+        return self.graph.edges.assign(shared=shared, **weights)
 
     @property
     def group_columns(self) -> list[str]:

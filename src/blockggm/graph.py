@@ -16,6 +16,15 @@ if TYPE_CHECKING:
     import networkx as nx
 
 
+def centralities(adjacency: sparse.csr_array) -> dict[str, Any]:
+    """Return each variable's number of edges, and the sums of their sizes and of their weights."""
+    return {
+        "degree": np.diff(adjacency.indptr),
+        "strength": abs(adjacency).sum(axis=1),
+        "signed_strength": adjacency.sum(axis=1),
+    }
+
+
 class Graph:
     """Named variables and the weighted edges between them.
 
@@ -27,10 +36,13 @@ class Graph:
         The non-zero entries above the diagonal are the edges.
     attributes : mapping of str to array or sparse matrix of shape (p, p), optional
         Further columns for `edges`, read at each edge's position.
+    node_attributes : mapping of str to array of shape (p,), optional
+        Further columns for `nodes`.
 
     Attributes
     ----------
     names : list of str
+    node_attributes : dict of str to array
     adjacency : scipy.sparse.csr_array of shape (p, p)
         The weights: symmetric, with an empty diagonal.
 
@@ -43,7 +55,11 @@ class Graph:
     """
 
     def __init__(
-        self, names: Sequence[str], weights: Any, attributes: Mapping[str, Any] | None = None
+        self,
+        names: Sequence[str],
+        weights: Any,
+        attributes: Mapping[str, Any] | None = None,
+        node_attributes: Mapping[str, Any] | None = None,
     ) -> None:
         upper = sparse.triu(sparse.coo_array(weights, dtype=float), k=1, format="csr")
         upper.eliminate_zeros()
@@ -55,7 +71,10 @@ class Graph:
         self._columns: dict[str, Floats] = {"weight": pairs.data[order]}
         for name, values in (attributes or {}).items():
             at_edges = values[self._sources, self._targets] if pairs.nnz else []
-            self._columns[name] = np.asarray(at_edges, dtype=float).ravel()
+            self._columns[name] = np.asarray(
+                at_edges, bool if values.dtype == bool else float
+            ).ravel()
+        self.node_attributes = dict(node_attributes or {})
 
     @property
     def n_edges(self) -> int:
@@ -70,11 +89,16 @@ class Graph:
             {"source": names[self._sources], "target": names[self._targets], **self._columns}
         )
 
+    @cached_property
+    def nodes(self) -> pd.DataFrame:
+        """One row per variable: degree, strength, signed_strength and any attributes."""
+        columns = centralities(self.adjacency) | self.node_attributes
+        return pd.DataFrame(columns, pd.Index(self.names, name="variable"))
+
     @property
     def degrees(self) -> pd.Series[Any]:
         """Each variable's number of edges, hubs first."""
-        counts = pd.Series(np.diff(self.adjacency.indptr), index=self.names, name="degree")
-        return counts.sort_values(ascending=False, kind="stable")
+        return self.nodes["degree"].rename_axis(None).sort_values(ascending=False, kind="stable")
 
     def to_networkx(self) -> nx.Graph[str]:
         """Return a NetworkX graph with every variable as a node."""

@@ -52,6 +52,18 @@ REFERENCES = {
         "The joint graphical lasso for inverse covariance estimation across multiple classes. "
         f"{_JRSSB} 76, 373–397",
     ),
+    "neighbourhoods": Reference(
+        "Meinshausen and Bühlmann",
+        2006,
+        "High-dimensional graphs and variable selection with the lasso. Annals of Statistics 34, "
+        "1436–1462",
+    ),
+    "bh": Reference(
+        "Benjamini and Hochberg",
+        1995,
+        "Controlling the false discovery rate: A practical and powerful approach to multiple "
+        f"testing. {_JRSSB} 57, 289–300",
+    ),
     "nonparanormal": Reference(
         "Liu, Lafferty and Wasserman",
         2009,

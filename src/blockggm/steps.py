@@ -32,6 +32,18 @@ _MODELS = {
         "directly ({fudge:cite})."
     ),
     "joint": "The model was the joint graphical lasso ({joint:cite}).",
+    "coupling": "The groups had the {kind} coupling, with a penalty of {alpha:.4g}.",
+    "penalty_weights": "Prior weights scaled each pair's penalty and its share of the error rate.",
+    "refit": (
+        "The neighbourhoods ({neighbourhoods:cite}) started from the penalised estimate at alpha = "
+        "{alpha:.3g}, and were revised until they agreed with the tests. A test had the larger of "
+        "the Gaussian and the sandwich variance. Weights were estimated without a penalty, given "
+        "the neighbours of both variables."
+    ),
+    "group_tests": (
+        "Each edge was compared between the groups by Cochran's Q on Fisher's z, at a false "
+        "discovery rate of {fdr:g}. An edge that did not differ was counted as shared."
+    ),
     "ranks": "Values were replaced by the normal scores of their ranks ({nonparanormal:cite}).",
     "standardized": "Variables were standardised.",
     "unstandardized": "Variables were not standardised.",
@@ -62,6 +74,10 @@ _REMARKS = {
         "{count} of {total} resamples had a constant variable or no solution, and count for no "
         "stability."
     ),
+    "saturated": (
+        "The samples are too few to allow for more neighbours of {count:#variable}, so some edges "
+        "may be indirect, and others missed. More samples, or fewer `n_components`, would help."
+    ),
     "empty_modules": "{count} of the {total} blocks asked for attracted no variable.",
 }
 _CHOICES = {
@@ -82,11 +98,10 @@ _CHOICES = {
         "The penalty alpha = {alpha:.4g} gives the densest graph that is stable under subsampling "
         "(StARS)."
     ),
-    "independent": "No two variables are more strongly related than chance would make them.",
-    "chance": (
-        "The penalty alpha = {alpha:.4g} keeps the edges expected by chance within {share:.0%}, "
-        "and the graph sparse enough to test. Of its {proposed:,} edges, {kept:,} passed a test "
-        "given their neighbours."
+    "edge_tests": (
+        "Each pair was tested for conditional independence by likelihood ratios in the regressions "
+        "of both variables on their neighbours; {count:#edge} passed at a false discovery rate of "
+        "{fdr:g} ({bh:cite})."
     ),
     "permutation": "The groups' networks {verdict} (permutation test, p = {p_value:.3g}).",
     "stepwise": (
@@ -94,13 +109,13 @@ _CHOICES = {
         "number of pairs; {kept} passed as edges."
     ),
     "variances": "The own variance of {count:#variable} differs, which is no edge.",
-    "coupling": (
-        "The coupling's penalty, {alpha:.4g}, is the multiple of alpha that reveals the most edges "
-        "at the same share of chance ones."
-    ),
     "n_modules": "The graph's spectrum shows {count:#block}.",
 }
 _ADVICE = {
+    "few_edges": (
+        "These samples can name only partial correlations above about {least:.2f}. To see more, "
+        "raise `fdr`, or set `n_edges` for untested candidates."
+    ),
     "candidates": "No edge can be named. To see the strongest candidates, set `n_edges=10`.",
     "crowded": "No more can be tested at once, and more probably differ: set `n_edges`.",
 }

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from blockggm.inference.noise import measure_noise
 from hypothesis import given
 from hypothesis import strategies as st
 
 from blockggm.inference import permutation
-from blockggm.inference.noise import measure_noise
 from blockggm.numerics import tiles
 from blockggm.numerics.parallel import Repeats
 from blockggm.samples.design import Design

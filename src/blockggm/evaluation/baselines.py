@@ -9,6 +9,7 @@ from scipy import sparse
 from blockggm.data import Curves, Table
 from blockggm.errors import InputError
 from blockggm.models.problems.difference import DifferenceProblem
+from blockggm.inference.prior import Prior
 from blockggm.models.problems.network import NetworkProblem
 from blockggm.numerics.arrays import Floats, block_norms
 from blockggm.samples.curves.fpca import fit_fpca
@@ -94,7 +95,7 @@ def _raw_scores(data: Curves | Table, labels: Any) -> tuple[Sample, Preparation]
 
 
 def _tuned_precision(scores: Sample, criterion: str) -> sparse.csr_array:
-    problem, n = NetworkProblem(scores, penalize_diagonal=False, gap=_GAP), scores.n_samples
+    problem, n = NetworkProblem(scores, False, _GAP, Prior(scores.n_variables)), scores.n_samples
     # The paper counts both (j, l) and (l, j), so its BIC charges twice the usual price.
     price = 2 * (np.log(n) if criterion == "bic" else 1)
 

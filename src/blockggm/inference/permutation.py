@@ -55,7 +55,11 @@ def _largest_differences(values: Floats, labellings: list[Ints], inflations: Flo
     n, p, size = values.shape
     flat, energy = values.reshape(n, -1), np.einsum("npa,npa->np", values, values)
     largest = np.zeros(len(labellings))
-    for rows, columns, above in upper_strips(p, size):
+    for rows, columns in upper_strips(p, size):
+        above = (
+            np.arange(p)[rows.start // size : rows.stop // size, None]
+            < np.arange(p)[rows.start // size :]
+        )
         pooled = flat[:, rows].T @ flat[:, columns] / n
         first, count = rows.start // size, len(above)
         moments = energy[:, first : first + count].T @ energy[:, first:] / n

@@ -16,6 +16,7 @@ from blockggm.data import Curves, Data, Table, as_data
 from blockggm.errors import InputError, quoted
 from blockggm.findings import Findings
 from blockggm.graph import Graph
+from blockggm.inference.edges import EdgeTable
 from blockggm.models.parameters import CONSTRAINTS, check_parameters, one_of
 from blockggm.numerics.cluster import dask_backend
 from blockggm.numerics.memory import require_memory
@@ -64,6 +65,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     alpha: float | Literal["auto"] = "auto"
     _: KW_ONLY
     n_edges: int | None = None
+    fdr: float = 0.1
     standardize: bool = True
     n_resamples: int | Literal["auto"] = "auto"
     tol: float = 1e-8
@@ -98,7 +100,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             stability = None
             if count := self._count_resamples(problem.sample):
                 halves = Subsamples(problem, 0.5, count, repeats)
-                stability = measure_stability(halves, fit, choice.penalised)
+                stability = measure_stability(halves, fit, choice)
             self._store(Outcome(design, preparation, problem, choice, fit, stability))
         return self
 
@@ -119,7 +121,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             )
 
     @abstractmethod
-    def _problem(self, sample: Sample, repeats: Repeats) -> Problem: ...
+    def _problem(self, sample: Sample, preparation: Preparation, repeats: Repeats) -> Problem: ...
 
     @abstractmethod
     def _automatic_rule(self, repeats: Repeats) -> Rule: ...
@@ -163,7 +165,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             )
             self._require_memory(sample)
             with threads_for(sample.n_variables * sample.block_size):
-                yield design, preparation, self._problem(sample, repeats), repeats
+                yield design, preparation, self._problem(sample, preparation, repeats), repeats
 
     def _data(self, X: Any) -> Data:
         data = as_data(X)
@@ -195,10 +197,24 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """Estimate the peak: about six dense matrices for each group."""
         return 48.0 * sample.n_groups * (sample.n_variables * sample.block_size) ** 2
 
-    def _graph(self, design: Design, preparation: Preparation, weights: Any, **more: Any) -> Graph:
-        """Return the graph of these upper triangles, in the user's order."""
-        first, *rest = (preparation.restore(upper + upper.T) for upper in (weights, *more.values()))
-        return Graph(preparation.names, first, dict(zip(more, rest, strict=True)))
+    def _graph(
+        self,
+        design: Design,
+        preparation: Preparation,
+        weights: Any,
+        tests: EdgeTable | None = None,
+        stability: Stability | None = None,
+    ) -> Graph:
+        """Return the graph of an upper triangle of weights, in the user's order."""
+        columns = {"stability": stability.edges} if stability else {}
+        columns |= tests.matrices(len(preparation.names)) if tests else {}
+        columns = {
+            k: preparation.restore(v + v.T) for k, v in (columns | {"weight": weights}).items()
+        }
+        nodes = {
+            k: v[preparation.positions] for k, v in (stability.nodes if stability else {}).items()
+        }
+        return Graph(preparation.names, columns.pop("weight"), columns, nodes)
 
     def _store(self, outcome: Outcome) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:
@@ -216,8 +232,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.selection_ = pd.DataFrame(
             {"alpha": trials[0], "n_edges": trials[1].astype(int), "score": trials[2]}
         )
-        columns = {} if stability is None else {"stability": stability.edges}
-        self.graph_ = self._graph(outcome.design, preparation, fit.weights, **columns)
+        self.graph_ = self._graph(outcome.design, preparation, fit.weights, fit.tests, stability)
         self.n_degenerate_ = 0 if stability is None else stability.n_degenerate
         own = self._store_own(outcome)
         steps = [step(self._method), *preparation.steps, *outcome.choice.steps]

@@ -74,7 +74,9 @@ class Difference(Estimator):
             return super()._bytes_to_solve(sample)
         return 48.0 * sample.n_variables**2 + 16 * factor.nbytes
 
-    def _problem(self, sample: Sample, repeats: Repeats) -> DifferenceProblem:
+    def _problem(
+        self, sample: Sample, preparation: Preparation, repeats: Repeats
+    ) -> DifferenceProblem:
         usual = min(3 / int(sample.group_sizes.min()), 0.2)
         shrinkage = usual if self.shrinkage == "auto" else self.shrinkage
         return DifferenceProblem(sample, shrinkage, self.threshold, self.tol)
@@ -92,9 +94,9 @@ class Difference(Estimator):
             else rule
         )
 
-    def _graph(self, design: Design, preparation: Preparation, weights: Any, **more: Any) -> Graph:
+    def _graph(self, design: Design, preparation: Preparation, weights: Any, *more: Any) -> Graph:
         oriented = _orientation(design) * weights if preparation.is_signed else abs(weights)
-        return super()._graph(design, preparation, oriented, **more)
+        return super()._graph(design, preparation, oriented, *more)
 
     def _store_own(self, outcome: Outcome) -> dict[str, Any]:
         delta, sign = outcome.fit.solution.estimate, _orientation(outcome.design)

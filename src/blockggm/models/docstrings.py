@@ -16,6 +16,8 @@ alpha : float or "auto"
     The penalty. A number gives the penalised estimate, with no tests of its edges.
 n_edges : int or None
     Instead of `alpha`: find the largest penalised graph with at most so many edges.
+fdr : float
+    The false discovery rate of the default graph: the expected share of its edges that are false.
 standardize : bool
     Scale each variable, so that its units do not matter.
 n_resamples : int or "auto"
@@ -34,6 +36,9 @@ criterion : {"fdr", "ebic", "bic", "aic", "cv", "stars"}
     cross-validation or stability selection.
 penalize_diagonal : bool
     Penalise the diagonal of the precision matrix too.
+penalty_weights : array or DataFrame of shape (p, p), or None
+    Prior knowledge: multiplies each pair's penalty, and divides its share of the error rate. 0
+    keeps a pair in and infinity keeps it out. A data frame is matched by name; what it lacks is 1.
 nonparanormal : bool
     Replace a table's values by the normal scores of their ranks, for skewed or heavy-tailed
     variables.
@@ -45,7 +50,7 @@ basis : {"bspline", "fourier"}
     For curves: the kind of those functions.
 graph_ : Graph
     The edges. A weight is a partial correlation or, for curves, the norm of the pair's block of
-    the standardised precision matrix.
+    the standardised precision matrix. By default edges have p-values, q-values and intervals.
 findings_ : Result
     All that a report or a saved result is made from, with the `steps` that were applied.
 alpha_ : float
@@ -76,7 +81,8 @@ feature_names_in_ : array of shape (p,)
 """
 NETWORK = """
 precision_ : array of shape (pM, pM)
-    The precision matrix, in the data's units. M is 1 for a table.
+    The precision matrix, in the data's units: by default the maximum likelihood estimate on the
+    graph. M is 1 for a table.
 covariance_ : array of shape (pM, pM)
     Its inverse, which is computed when first read.
 """

@@ -11,11 +11,12 @@ from blockggm.errors import InputError
 from blockggm.models.base import CurveParameters, Outcome
 from blockggm.models.docstrings import CURVES, NETWORK, documented
 from blockggm.models.graphical_lasso import OneNetwork
+from blockggm.models.penalty_weights import prior_of
 from blockggm.models.problems.modules import ModuleProblem, evidence_of
 from blockggm.models.problems.network import NetworkProblem, links_of
 from blockggm.numerics.parallel import Repeats
+from blockggm.samples.preparation import Preparation
 from blockggm.samples.sample import Sample
-from blockggm.selection.rules.false_discoveries import FalseDiscoveries
 from blockggm.solvers.glasso.problem import DEFAULT_TOL
 from blockggm.solvers.grab import GrabSolution, ModulePrior
 from blockggm.solvers.grab.modules import count_modules
@@ -75,25 +76,22 @@ class GRAB(CurveParameters, OneNetwork):
     _method, _takes = "grab", (Table, Curves, Covariance)
     _default_resamples = 10
 
-    def _problem(self, sample: Sample, repeats: Repeats) -> ModuleProblem:
-        count, guess, even = self.n_blocks, None, NetworkProblem(sample, False, self.tol)
-        if count == "auto" or (self._is_automatic and self.criterion == "fdr"):
-            fit = FalseDiscoveries(repeats).chance_boundary(even).fit
-            guess = 1.05 * fit.alpha
-            if count == "auto":
-                count = count_modules(links_of(fit.weights), evidence_of(even, fit.alpha))
+    def _problem(self, sample: Sample, preparation: Preparation, repeats: Repeats) -> ModuleProblem:
+        count, prior = self.n_blocks, prior_of(self.penalty_weights, preparation)
+        if count == "auto":
+            even = NetworkProblem(sample, False, self.tol, prior)
+            fit = even.fit(even.chance_alpha(0.5 / sample.n_variables), rough=True)
+            count = count_modules(links_of(fit.weights), evidence_of(even, fit.alpha))
         if count > sample.n_variables:
             raise InputError(
                 f"There are more blocks ({count}) than variables ({sample.n_variables}). Ask for "
                 "fewer blocks."
             )
-        prior = ModulePrior(count, self.strength, self.budget, self.hard, self.penalize_diagonal)
+        modules = ModulePrior(count, self.strength, self.budget, self.hard, self.penalize_diagonal)
         overlap, gap = None if self.overlap == "auto" else self.overlap, min(self.tol, DEFAULT_TOL)
-        problem = ModuleProblem(
-            sample, self.penalize_diagonal, gap, prior, overlap, self.tol, repeats.seed
+        return ModuleProblem(
+            sample, self.penalize_diagonal, gap, prior, modules, overlap, self.tol, repeats.seed
         )
-        problem.guess, problem.measured = guess, even.measured
-        return problem
 
     def _store_own(self, outcome: Outcome) -> dict[str, Any]:
         solution, positions = (
@@ -120,8 +118,9 @@ class GRAB(CurveParameters, OneNetwork):
         self.block_stability_ = stability.modules[:count] if stability else np.full(count, np.nan)
         steps = [step("empty_modules", count=n_empty, total=count)] if n_empty else []
         steps += [step("n_modules", count=count)] if self.n_blocks == "auto" and count else []
-        return super()._store_own(outcome) | {
-            "steps": steps,
+        own = super()._store_own(outcome)
+        return own | {
+            "steps": own["steps"] + steps,
             "blocks": self.block_strengths_,
             "block_stability": plain(self.block_stability_.tolist()),
             "objective": plain(self.objective_),

@@ -7,15 +7,18 @@ from typing import Any, Literal, TypeAlias, get_args
 from blockggm.data import Covariance, Curves, Table
 from blockggm.models.base import CurveParameters, Estimator, Outcome
 from blockggm.models.docstrings import CURVES, NETWORK, documented
+from blockggm.models.penalty_weights import prior_of
 from blockggm.models.problems.network import NetworkProblem, covariance_of, gaussian_loss
 from blockggm.numerics.arrays import Floats
 from blockggm.numerics.parallel import Repeats
+from blockggm.samples.preparation import Preparation
 from blockggm.samples.sample import Sample
 from blockggm.selection.rule import Rule
 from blockggm.selection.rules.false_discoveries import FalseDiscoveries
 from blockggm.selection.rules.information import Information
 from blockggm.selection.rules.stars import Stars
 from blockggm.selection.rules.validation import CrossValidation
+from blockggm.steps import step
 
 Criterion: TypeAlias = Literal["fdr", "ebic", "bic", "aic", "cv", "stars"]
 
@@ -30,11 +33,11 @@ class Networks(Estimator):
 
     def _automatic_rule(self, repeats: Repeats) -> Rule:
         rules = {
-            "fdr": FalseDiscoveries(repeats),
+            "fdr": FalseDiscoveries(self.fdr),
             "cv": CrossValidation(repeats),
             "stars": Stars(repeats),
         }
-        return rules.get(self.criterion, Information(self.criterion, repeats))
+        return rules.get(self.criterion, Information(self.criterion))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -42,20 +45,25 @@ class OneNetwork(Networks):
     """A model of one precision matrix."""
 
     penalize_diagonal: bool = False
+    penalty_weights: Any = None
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the mean Gaussian log-likelihood of the samples, or of the curves' scores."""
         covariance = self._new_sample(X).covariance
         return self._preparation.log_likelihood(gaussian_loss(self._scaled_precision, covariance))
 
-    def _problem(self, sample: Sample, repeats: Repeats) -> NetworkProblem:
-        return NetworkProblem(sample, self.penalize_diagonal, self.tol)
+    def _problem(
+        self, sample: Sample, preparation: Preparation, repeats: Repeats
+    ) -> NetworkProblem:
+        prior = prior_of(self.penalty_weights, preparation)
+        return NetworkProblem(sample, self.penalize_diagonal, self.tol, prior)
 
     def _store_own(self, outcome: Outcome) -> dict[str, Any]:
         self._scaled_precision = outcome.fit.solution.estimate
         precision = outcome.preparation.in_units(self._scaled_precision)
         self.precision_ = precision.toarray()
-        return {"kind": "network", "matrices": [precision]}
+        steps = [step("penalty_weights")] * (self.penalty_weights is not None)
+        return {"kind": "network", "matrices": [precision], "steps": steps}
 
     @cached_property
     def covariance_(self) -> Floats:
@@ -63,7 +71,7 @@ class OneNetwork(Networks):
         return covariance_of(self.findings_.matrices[0])
 
 
-@documented(NETWORK, cites="glasso nonparanormal")
+@documented(NETWORK, cites="glasso neighbourhoods bh nonparanormal")
 @dataclass(eq=False, repr=False, kw_only=True)
 class GraphicalLasso(OneNetwork):
     """A sparse network of partial correlations between a table's variables.
@@ -82,7 +90,7 @@ class GraphicalLasso(OneNetwork):
     _takes, _otherwise = (Table, Covariance), "FunctionalGraphicalLasso"
 
 
-@documented(NETWORK, CURVES, cites="functional")
+@documented(NETWORK, CURVES, cites="functional neighbourhoods bh")
 @dataclass(eq=False, repr=False, kw_only=True)
 class FunctionalGraphicalLasso(CurveParameters, OneNetwork):
     """A sparse network between variables whose samples are curves."""

@@ -6,31 +6,31 @@ from typing import Any, Literal
 import numpy as np
 
 from blockggm.data import Curves, Table
+from blockggm.inference.prior import Prior
 from blockggm.models.base import CurveParameters, Outcome
 from blockggm.models.docstrings import CURVES, documented
 from blockggm.models.graphical_lasso import Networks
 from blockggm.models.problems.joint import CouplingPenalty, JointProblem, joint_loss
 from blockggm.models.problems.network import covariance_of, precision_weights
 from blockggm.numerics.parallel import Repeats
+from blockggm.samples.preparation import Preparation
 from blockggm.samples.sample import Sample
-from blockggm.selection.rules.false_discoveries import FalseDiscoveries
 from blockggm.solvers.glasso.blockwise.penalty import Coupling
 from blockggm.solvers.joint import by_group
 from blockggm.steps import step
 
-# The coupling's share in a block's subgradient, as a multiple of alpha's. The first is the usual.
-_MULTIPLES = (0.3, 0.1, 1.0)
-# Counts of edges differ by this much through the search's resolution.
-_MARGIN = 0.02
+# By default the coupling shrinks one group's block this many times as much as alpha does.
+_USUAL_COUPLING = 0.3
 
 _OWN = """
 coupling : {"group", "fused", "fused_entries"}
     Whether the groups are drawn to the same edges, to the same blocks of the precision matrix,
     or to the same single entries. For a table the last two are one model.
 alpha_coupling : float or "auto"
-    The coupling's penalty. "auto" is a multiple of `alpha` that is chosen from the data.
+    The coupling's penalty. "auto" is a fixed multiple of `alpha`.
 graph_ : Graph
-    The union of the groups' graphs, with each edge's strongest weight. `n_edges` counts its edges.
+    The union of the groups' graphs, whose edges `n_edges` counts. A weight is the groups' common
+    one or, if they differ or were not tested, the strongest.
 classes_ : array
     The labels, sorted.
 graphs_ : dict of label to Graph
@@ -44,7 +44,7 @@ alpha_coupling_ : float
 """
 
 
-@documented(CURVES, _OWN, cites="joint fudge")
+@documented(CURVES, _OWN, cites="joint fudge neighbourhoods bh")
 @dataclass(eq=False, repr=False, kw_only=True)
 class JointGraphicalLasso(CurveParameters, Networks):
     """A sparse network for each of two or more groups, which borrow strength from one another.
@@ -75,30 +75,17 @@ class JointGraphicalLasso(CurveParameters, Networks):
         n_matrices = 0 if self.coupling == "group" else n_groups**2 * (1 + (n_groups > 2))
         return super()._bytes_to_solve(sample) + 8.0 * n_matrices * n_scores**2
 
-    def _problem(self, sample: Sample, repeats: Repeats) -> JointProblem:
-        if self.alpha_coupling != "auto":
-            fixed = CouplingPenalty(self.coupling, fixed=float(self.alpha_coupling))
-            return JointProblem(sample, False, self.tol, fixed)
-        # At these ratios the coupling shrinks one group's block as much as alpha does.
-        even = {
-            "group": np.sqrt(sample.n_groups),
-            "fused": 1 / (sample.n_groups - 1),
-            "fused_entries": 1 / ((sample.n_groups - 1) * sample.block_size),
-        }[self.coupling]
-        problems, counts, height = [], [], None
-        for multiple in _MULTIPLES:
-            coupling = CouplingPenalty(self.coupling, ratio=float(multiple * even))
-            problem = JointProblem(sample, False, self.tol, coupling)
-            ceiling = problem.noise(repeats).ceiling
-            search = FalseDiscoveries(repeats).chance_boundary(problem, height and height * ceiling)
-            problems.append(problem.on(sample))
-            problems[-1].found, problems[-1].measured = search, problem.measured
-            counts.append(float(search.fit.n_edges))
-            # A large graph ends at about the same share of the noise's ceiling for every multiple.
-            if counts[0] > sample.n_variables and ceiling:
-                height = search.fit.alpha / ceiling
-        counts[0] += _MARGIN * counts[0] + 1
-        return problems[np.argmax(counts)]
+    def _problem(self, sample: Sample, preparation: Preparation, repeats: Repeats) -> JointProblem:
+        if self.alpha_coupling == "auto":
+            even = {
+                "group": np.sqrt(sample.n_groups),
+                "fused": 1 / (sample.n_groups - 1),
+                "fused_entries": 1 / ((sample.n_groups - 1) * sample.block_size),
+            }[self.coupling]
+            coupling = CouplingPenalty(self.coupling, ratio=float(_USUAL_COUPLING * even))
+        else:
+            coupling = CouplingPenalty(self.coupling, fixed=float(self.alpha_coupling))
+        return JointProblem(sample, False, self.tol, Prior(sample.n_variables), coupling)
 
     def _store_own(self, outcome: Outcome) -> dict[str, Any]:
         design, preparation, fit = outcome.design, outcome.preparation, outcome.fit
@@ -107,16 +94,20 @@ class JointGraphicalLasso(CurveParameters, Networks):
         self.graphs_, self.precisions_, self.covariances_, matrices = {}, {}, {}, []
         for label, group in zip(self.classes_.tolist(), design.sorted_groups, strict=True):
             scaled = self._scaled_precisions[group]
-            weights = precision_weights(scaled, preparation.block_size)
+            tests = fit.tests.groups[group] if fit.tests else None
+            weights = (
+                fit.with_tests(tests).weights
+                if tests
+                else precision_weights(scaled, preparation.block_size)
+            )
             matrices.append(preparation.in_units(scaled))
-            self.graphs_[label] = self._graph(design, preparation, weights)
+            self.graphs_[label] = self._graph(design, preparation, weights, tests)
             self.precisions_[label] = matrices[-1].toarray()
             self.covariances_[label] = covariance_of(matrices[-1])
         self.alpha_coupling_ = outcome.problem.coupling.penalty(fit.alpha)
-        was_chosen = self.alpha_coupling == "auto" and fit.n_edges > 0
         return {
             "kind": "joint",
-            "steps": [step("coupling", alpha=self.alpha_coupling_)] * was_chosen,
+            "steps": [step("coupling", kind=self.coupling, alpha=self.alpha_coupling_)],
             "classes": [str(label) for label in self.classes_],
             "graphs": {str(label): self.graphs_[label] for label in self.classes_},
             "matrices": matrices,

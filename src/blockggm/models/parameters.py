@@ -64,6 +64,7 @@ CONSTRAINTS = {
     "shrinkage": _SHARE.or_else("auto"),
     "threshold": _NOT_NEGATIVE,
     "level": _number("a number above 0 and at most 1", lambda value: 0 < value <= 1),
+    "fdr": _number("a number between 0 and 1, such as 0.1", lambda value: 0 < value < 1),
     "n_permutations": _count(0).or_else("auto"),
     "n_components": _count(1).or_else("auto"),
     "n_basis": _count(2).or_else("auto"),

@@ -52,3 +52,10 @@ def diagonal_blocks(matrix: Floats, block_size: int) -> Floats:
 def score_indices(variables: Ints, block_size: int) -> Ints:
     """Return the rows of a pM × pM matrix that belong to these variables."""
     return (variables[:, None] * block_size + np.arange(block_size)).ravel()
+
+
+def adjacency_of(pairs: Ints, n_variables: int) -> sparse.csr_array:
+    """Return the symmetric matrix with ones at these pairs, which may repeat."""
+    keys = np.unique(np.concatenate([pairs @ [n_variables, 1], pairs @ [1, n_variables]]))
+    starts = np.searchsorted(keys, np.arange(n_variables + 1) * n_variables)
+    return sparse.csr_array((np.ones(len(keys)), keys % n_variables, starts), 2 * [n_variables])

@@ -65,3 +65,13 @@ def factorise(matrix: Floats) -> int:
     order, leading, failed = map(ctypes.c_int, (len(matrix), len(matrix) or 1, 0))
     routine(b"L", order, matrix.ctypes.data, leading, failed)
     return failed.value
+
+
+def inverse_roots(stack: Floats) -> Floats:
+    """Return the symmetric inverse square root of each matrix, or a large one if it is singular."""
+    if stack.shape[-1] == 1:
+        return np.maximum(stack, 1e-300) ** -0.5
+    values, axes = np.linalg.eigh(stack)
+    values = np.maximum(values, 1e-12 * values[..., -1:] + 1e-300)
+    roots: Floats = axes / np.sqrt(values)[..., None, :] @ axes.mT
+    return roots

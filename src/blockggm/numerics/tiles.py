@@ -2,19 +2,14 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from blockggm.numerics.arrays import Mask
-
 _ENTRIES = 2**18
 _LEAST_HEIGHT = 128
 
 
-def upper_strips(n_variables: int, block_size: int) -> Iterator[tuple[slice, slice, Mask]]:
-    """Yield each strip's scores, the scores from there on, and which of its blocks have j < l."""
+def upper_strips(n_variables: int, block_size: int) -> Iterator[tuple[slice, slice]]:
+    """Yield each strip's scores, and the scores from there on."""
     size = n_variables * block_size
     height = max(_ENTRIES // size, _LEAST_HEIGHT, block_size) // block_size
     for top in range(0, n_variables, height):
         bottom = min(top + height, n_variables)
-        above = np.arange(top, bottom)[:, None] < np.arange(top, n_variables)
-        yield slice(top * block_size, bottom * block_size), slice(top * block_size, size), above
+        yield slice(top * block_size, bottom * block_size), slice(top * block_size, size)

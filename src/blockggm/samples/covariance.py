@@ -53,11 +53,6 @@ class Moments(Sample):
     def folds(self, count: int, rng: np.random.Generator) -> list[tuple[Sample, Sample]]:
         return self.rows
 
-    def null_rows(self, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        values = rng.standard_normal((min(self.size, 1000), self.n_variables))
-        values *= np.sqrt(self.matrix.diagonal() / (values**2).mean(axis=0))
-        return values, np.arange(len(values))
-
 
 def prepare_covariance(
     data: Covariance, design: Design, settings: Settings

@@ -1,18 +1,19 @@
 """Missing values, by the EM algorithm for a Gaussian with a shrunk covariance.
 
-The model is fitted without the group labels, so it cannot put a difference between groups.
+The first model is fitted without the group labels, so it cannot put a difference between groups.
 """
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
-from blockggm.numerics.arrays import Floats, Ints
+from blockggm.numerics.arrays import Floats, Ints, Mask
 from blockggm.numerics.memory import require_memory
 from blockggm.progress import track
 from blockggm.samples.conditioning import condition
 
 _MOST_STEPS = 15
 _SETTLED = 5e-3
+_SETTLED_SHARE = 5e-3
 
 
 def expect_missing(centred: Floats, groups: Ints, n_groups: int) -> tuple[Floats, Floats]:
@@ -38,6 +39,26 @@ def expect_missing(centred: Floats, groups: Ints, n_groups: int) -> tuple[Floats
     return values * scale, omitted / np.maximum(np.bincount(groups, minlength=n_groups), 1)[
         :, None, None
     ]
+
+
+def expect_given(
+    values: Floats, missing: Mask, groups: Ints, precisions: sparse.csr_array
+) -> tuple[Floats, Floats, bool]:
+    """Take one E-step under each group's precision matrix. Also return whether it was small."""
+    size, expected, omitted, moved = values.shape[1], values.copy(), [], 0.0
+    for group in range(precisions.shape[0] // size):
+        own, rows = slice(group * size, (group + 1) * size), groups == group
+        precision = precisions[own, own]
+        gradients = values[rows] @ precision
+        steps, spread = condition(
+            gradients, missing[rows], precision.toarray(), 0 * groups[rows], 1
+        )
+        expected[rows] += steps
+        omitted.append((spread[0] + spread[0].T) / (2 * rows.sum()))
+        moved -= np.vdot(steps, gradients)
+    # That is the steps' squared length in conditional standard deviations, which a standard error
+    # in each parameter would make about the number of scores.
+    return expected, np.array(omitted), moved < _SETTLED_SHARE * size
 
 
 def _shrunk_precision(values: Floats, omitted: Floats) -> Floats:

@@ -108,5 +108,5 @@ def standardised(
     if settings.standardize:
         scale = np.repeat(np.sqrt(np.einsum("paa->p", scores.diagonal_blocks()) / size), size)
         omitted = None if omitted is None else omitted / np.outer(scale, scale)
-        scores = Scores(scores.values / scale, size, design, omitted)
+        scores = replace(scores, values=scores.values / scale, imputation_covariance=omitted)
     return scores, Preparation(names, order, scale, means, steps)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
+from scipy import sparse
 
 from blockggm.numerics.arrays import Floats, Ints
 
@@ -54,8 +55,36 @@ class Sample(Protocol):
     def folds(self, count: int, rng: np.random.Generator) -> Sequence[tuple["Sample", "Sample"]]:
         """Return the training and the test part of each fold."""
 
-    def null_rows(self, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        """Return rows and their units, whose variables are independent once flipped at random."""
+    @property
+    def effective_sizes(self) -> Floats:
+        """The number of independent samples that each group is worth."""
+        return self.group_sizes.astype(float)
+
+    @property
+    def kurtosis(self) -> float:
+        """The least design effect of any pair: that of heavy tails which whole rows share."""
+        return 1.0
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether no value is imputed."""
+        return True
+
+    @property
+    def is_signed(self) -> bool:
+        """Whether a connection has a sign. That of a principal component is arbitrary."""
+        return True
+
+    def observed_shares(self, pairs: Ints) -> Floats:
+        """Return the share of the samples that have both variables of each pair."""
+        return np.ones(len(pairs))
+
+    def design_effects(self, filters: sparse.csr_array, pairs: Ints) -> Floats:
+        """Return how much noisier each pair's partial correlation is than its size suggests.
+
+        `filters` turn the scores into the residuals of both ends of each pair.
+        """
+        return np.ones(len(pairs))
 
     @property
     def n_samples(self) -> int:

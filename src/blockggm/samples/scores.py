@@ -4,11 +4,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from blockggm.errors import NoSolutionError
-from blockggm.numerics.arrays import Floats, Ints, diagonal_blocks, score_indices
+from blockggm.numerics.arrays import Floats, Ints, Mask, diagonal_blocks, score_indices
 from blockggm.samples.design import Design
-from blockggm.samples.missing import expect_missing
+from blockggm.samples.information import (
+    elliptical_kurtosis,
+    jointly_observed,
+    kish_design_effect,
+    sandwich_ratios,
+    unit_sums,
+)
+from blockggm.samples.missing import expect_given, expect_missing
 from blockggm.samples.sample import Sample
 
 
@@ -16,21 +24,81 @@ from blockggm.samples.sample import Sample
 class Scores(Sample):
     """An n × pM matrix, centred within each group.
 
-    Missing values are replaced by their expectations. `imputation_covariance` then holds, for
-    each group, the mean pM × pM conditional covariance that this leaves out.
+    Values that are `missing`, an n × p mask, are replaced by their expectations. The mean
+    conditional covariance that this leaves out is `imputation_covariance`, pM × pM for each group.
     """
 
     values: Floats
     size: int
     design: Design
+    missing: Mask | None = None
     imputation_covariance: Floats | None = None
+    signed: bool = True
 
     @classmethod
     def completed(cls, centred: Floats, block_size: int, design: Design) -> "Scores":
-        if not np.isnan(centred).any():
+        missing = np.isnan(centred[:, ::block_size])
+        if not missing.any():
             return cls(centred, block_size, design)
         values, covariance = expect_missing(centred, design.groups, design.n_groups)
-        return cls(values, block_size, design, covariance)
+        return cls(values, block_size, design, missing, covariance)
+
+    def imputed(self, precisions: sparse.csr_array) -> tuple["Scores", bool]:
+        """Impute afresh under the groups' precision matrices, which lie along the diagonal of one.
+
+        Also returns whether the values have settled.
+        """
+        assert self.missing is not None
+        missing, groups = np.repeat(self.missing, self.size, axis=1), self.design.groups
+        values, omitted, settled = expect_given(self.values, missing, groups, precisions)
+        values -= group_means(values, groups)[groups]
+        return replace(self, values=values, imputation_covariance=omitted), settled
+
+    @property
+    def is_complete(self) -> bool:
+        return self.missing is None
+
+    @property
+    def is_signed(self) -> bool:
+        return self.signed
+
+    @cached_property
+    def _unit_sums(self) -> sparse.csr_array | None:
+        return unit_sums(self.design.subjects)
+
+    @cached_property
+    def effective_sizes(self) -> Floats:
+        if self._unit_sums is None:
+            return self.group_sizes.astype(float)
+        total = self.n_samples / kish_design_effect(self.values, self._unit_sums)
+        if self.n_groups == 1:
+            return np.array([total])
+        # A subject in several groups does not count afresh in each.
+        own = np.concatenate([group.effective_sizes for group in self.by_group()])
+        sizes: Floats = own * min(total / own.sum(), 1)
+        return sizes
+
+    @cached_property
+    def kurtosis(self) -> float:
+        return elliptical_kurtosis(self.values, self.size)
+
+    def observed_shares(self, pairs: Ints) -> Floats:
+        return (
+            np.ones(len(pairs)) if self.missing is None else jointly_observed(self.missing, pairs)
+        )
+
+    def design_effects(self, filters: sparse.csr_array, pairs: Ints) -> Floats:
+        ratios = sandwich_ratios(
+            np.ascontiguousarray(self.values.T), filters, self.size, self._unit_sums
+        )
+        if self.missing is not None:
+            # Gaps that coincide make the products vary more, but they also leave more of them.
+            apart = (1 - self.missing.mean(axis=0))[pairs].prod(axis=1)
+            ratios *= apart / np.maximum(self.observed_shares(pairs), 1e-9)
+        effects: Floats = np.maximum(
+            ratios * self.effective_sizes.sum() / self.n_samples, self.kurtosis
+        )
+        return effects
 
     @property
     def block_size(self) -> int:
@@ -46,7 +114,7 @@ class Scores(Sample):
 
     @property
     def n_units(self) -> int:
-        return self.design.n_subjects
+        return self.n_samples if self._unit_sums is None else self._unit_sums.shape[0]
 
     @cached_property
     def covariance(self) -> Floats:
@@ -76,19 +144,29 @@ class Scores(Sample):
         return np.tensordot(self.group_sizes / self.n_samples, by_group, axes=1)
 
     def by_group(self) -> list["Scores"]:
+        return [self] if self.n_groups == 1 else self._groups
+
+    @cached_property
+    def _groups(self) -> list["Scores"]:
         """Subjects keep their codes."""
         parts, omitted = [], self.imputation_covariance
         for group in range(self.n_groups):
-            rows = self.design.groups == group
-            design = Design(0 * self.design.groups[rows], self.design.subjects[rows], np.zeros(1))
+            rows = np.flatnonzero(self.design.groups == group)
+            design = Design(0 * rows, self.design.subjects[rows], np.zeros(1))
             own = None if omitted is None else omitted[group, None]
-            parts.append(Scores(self.values[rows], self.size, design, own))
+            parts.append(replace(self._rows(rows), design=design, imputation_covariance=own))
         return parts
 
     def of_variables(self, variables: Ints) -> "Scores":
         columns, omitted = score_indices(variables, self.size), self.imputation_covariance
-        own = None if omitted is None else omitted[:, columns[:, None], columns]
-        return Scores(self.values[:, columns], self.size, self.design, own)
+        if omitted is None or self.missing is None:
+            return replace(self, values=self.values[:, columns])
+        return replace(
+            self,
+            values=self.values[:, columns],
+            missing=self.missing[:, variables],
+            imputation_covariance=omitted[:, columns[:, None], columns],
+        )
 
     def subsample(self, share: float, rng: np.random.Generator) -> "Scores":
         return self._take(self.design.subsample(share, rng))
@@ -98,24 +176,29 @@ class Scores(Sample):
         parts = []
         for held_out in self.design.folds(count, rng):
             kept = np.setdiff1d(np.arange(self.n_samples), held_out)
-            training, design = self._take(kept), self.design.take(held_out)
+            training, test = self._take(kept), self._rows(held_out)
             means = group_means(self.values[kept], training.design.groups)
-            test = replace(self, values=self.values[held_out] - means[design.groups], design=design)
-            parts.append((training, test))
+            parts.append((training, replace(test, values=test.values - means[test.design.groups])))
         return parts
 
-    def null_rows(self, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        return self.values, self.design.subjects
+    def _rows(self, rows: Ints) -> "Scores":
+        missing = None if self.missing is None else self.missing[rows]
+        return replace(
+            self, values=self.values[rows], design=self.design.take(rows), missing=missing
+        )
 
     def _take(self, rows: Ints) -> "Scores":
-        values, design = self.values[rows], self.design.take(rows)
+        part = self._rows(rows)
+        values, groups = part.values, part.design.groups
         for group in range(self.n_groups):
-            own = values[design.groups == group]
-            varying = (own != own[:1]).any(axis=0).reshape(self.n_variables, -1)
-            if not varying.any(axis=1).all():
+            own = values[groups == group]
+            varying = (own != own[:1]).any(axis=0).reshape(self.n_variables, -1).any(axis=1)
+            if part.missing is not None:
+                varying &= (~part.missing[groups == group]).sum(axis=0) > 1
+            if not varying.all():
                 raise NoSolutionError("A variable is constant in this part of the data.")
-        values -= group_means(values, design.groups)[design.groups]
-        return replace(self, values=values, design=design)
+        values -= group_means(values, groups)[groups]
+        return part
 
 
 def group_means(values: Floats, groups: Ints) -> Floats:

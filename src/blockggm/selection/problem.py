@@ -1,19 +1,16 @@
 """What selection needs to know about a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import Protocol, Self
 
 from scipy import sparse
 
-from blockggm.inference.noise import Noise
-from blockggm.numerics.arrays import Floats, Mask
-from blockggm.numerics.parallel import Repeats
+from blockggm.inference.edges import EdgeTable
+from blockggm.inference.prior import Prior
+from blockggm.numerics.arrays import Floats
 from blockggm.samples.sample import Sample
 from blockggm.solvers.solution import Solution
-
-if TYPE_CHECKING:
-    from blockggm.selection.search import Search
 
 
 @dataclass(frozen=True)
@@ -27,6 +24,14 @@ class Fit:
     solution: Solution[sparse.csr_array]
     weights: sparse.csr_array
     modules: Floats | None = None
+    tests: EdgeTable | None = None
+
+    def with_tests(self, tests: EdgeTable) -> "Fit":
+        """Return the fit with these edges in place of its own."""
+        weights = sparse.csr_array(
+            (tests.columns["weight"], tuple(tests.pairs.T)), self.weights.shape
+        )
+        return replace(self, weights=weights, tests=tests)
 
     @property
     def n_modules(self) -> int:
@@ -87,15 +92,17 @@ class ChangeProblem(Problem, Protocol):
 class LikelihoodProblem(Problem, Protocol):
     """A model with a Gaussian likelihood."""
 
-    guess: float | None
-    found: "Search | None"
+    gap: float
+    prior: Prior
 
     @property
-    def covariances(self) -> Floats:
-        """Each group's, as the solver has them."""
+    def proposing_alpha(self) -> float:
+        """The penalty whose graph is the tests' first guess at the neighbourhoods."""
         ...
 
-    def noise(self, repeats: Repeats) -> Noise: ...
+    def chance_alpha(self, level: float) -> float:
+        """Return the penalty at which this share of unconnected pairs become edges."""
+        ...
 
     def loss(self, fit: Fit, sample: Sample) -> float:
         """Return tr(SΘ) − log det Θ on this sample: −2/n times its log-likelihood."""
@@ -103,12 +110,4 @@ class LikelihoodProblem(Problem, Protocol):
 
     def n_parameters(self, fit: Fit) -> int:
         """Count the free entries off the diagonal blocks."""
-        ...
-
-    def thresholds(self, fit: Fit) -> Floats:
-        """Return a fair sample of the sizes that a pair's covariance must reach to be an edge."""
-        ...
-
-    def restricted(self, fit: Fit, kept: Mask) -> Fit:
-        """Solve again, allowing only these entries of `fit.weights`."""
         ...

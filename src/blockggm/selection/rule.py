@@ -1,5 +1,6 @@
 """What a selection rule is, and what it returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -12,7 +13,8 @@ from blockggm.steps import Step
 class Choice:
     """The graph to report, the penalised fit that it came from, and how it was reached.
 
-    `p_value` is that of an overall test, if there was one.
+    `p_value` is that of an overall test, if there was one. `repeat` makes the same choice for the
+    problem on a subsample; without it, that gets a penalised graph of the same size.
     """
 
     reported: Fit
@@ -20,6 +22,7 @@ class Choice:
     trials: list[Trial]
     steps: list[Step] = field(default_factory=list)
     p_value: float = float("nan")
+    repeat: Callable[[Any], Fit] | None = None
 
 
 class Rule(Protocol):

@@ -9,18 +9,22 @@ import numpy as np
 from scipy import sparse
 
 from blockggm.errors import NoSolutionError
+from blockggm.graph import centralities
 from blockggm.numerics.arrays import Floats, Mask
 from blockggm.numerics.parallel import Repeats
 from blockggm.selection.problem import Fit, Problem
+from blockggm.selection.rule import Choice
 from blockggm.selection.search import boundary
 from blockggm.steps import Step, step
 
 
 @dataclass(frozen=True)
 class Stability:
-    """Each edge's selection frequency, and each module's mean Jaccard index with its best match."""
+    """Each edge's selection frequency, each module's mean Jaccard index with its best match, and
+    the standard deviations of each variable's centralities."""
 
     edges: sparse.csr_array
+    nodes: dict[str, Floats]
     modules: Floats
     n_used: int
     n_degenerate: int
@@ -77,22 +81,31 @@ def rough_fit(alpha: float, problem: Problem) -> Fit:
     return problem.fit(alpha, rough=True)
 
 
-def measure_stability(halves: Subsamples, reported: Fit, penalised: Fit) -> Stability:
+def measure_stability(halves: Subsamples, reported: Fit, choice: Choice) -> Stability:
     """Count how often the `reported` edges and modules appear in the subsamples."""
     edges, n_used = reported.support, 0
     counts, overlaps = 0 * edges, np.zeros(reported.n_modules)
     if not reported.n_edges:
-        return Stability(edges, overlaps * np.nan, 0, 0)
-    for fit in halves.fits(partial(_finished_fit, halves.matching_alpha(penalised))):
+        return Stability(edges, {}, overlaps * np.nan, 0, 0)
+    repeat = choice.repeat or partial(rough_fit, halves.matching_alpha(choice.penalised))
+    nodes = []
+    for fit in halves.fits(partial(_finished_fit, repeat)):
+        nodes.append(centralities(fit.weights + fit.weights.T))
         counts, n_used = counts + edges * fit.support, n_used + 1
         if reported.modules is not None and fit.modules is not None:
             overlaps += _best_jaccard(reported.modules > 0, fit.modules > 0)
     frequencies = sparse.csr_array(counts / n_used if n_used else edges * np.nan)
-    return Stability(frequencies, overlaps / (n_used or np.nan), n_used, halves.count - n_used)
+    spreads = {
+        f"{name}_sd": np.std([each[name] for each in nodes], axis=0, ddof=1)
+        for name in (nodes[0] if n_used > 1 else ())
+    }
+    return Stability(
+        frequencies, spreads, overlaps / (n_used or np.nan), n_used, halves.count - n_used
+    )
 
 
-def _finished_fit(alpha: float, problem: Problem) -> Fit:
-    return problem.finish(rough_fit(alpha, problem))
+def _finished_fit(repeat: Callable[[Problem], Fit], problem: Problem) -> Fit:
+    return problem.finish(repeat(problem))
 
 
 def _best_jaccard(modules: Mask, others: Mask) -> Floats:

@@ -40,6 +40,10 @@ def checked_penalties(penalty: ArrayLike, n_variables: int) -> float | Floats:
     """Return a scalar penalty, or a symmetric p × p matrix of them."""
     if np.ndim(penalty) == 0:
         return checked_penalty(np.asarray(penalty).item())
+    barred = np.asarray(penalty, float) == np.inf
+    if barred.any() and np.array_equal(barred, barred.T) and not barred.diagonal().any():
+        finite = checked_penalties(np.where(barred, 0, penalty), n_variables)
+        return np.where(barred, np.inf, finite)
     matrix = checked_symmetric(penalty, "The penalty")
     if len(matrix) != n_variables or matrix.min() < 0:
         raise InputError(

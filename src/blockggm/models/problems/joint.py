@@ -1,21 +1,19 @@
 """Several groups' networks, coupled. The graph of a fit is their union."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
 
-from blockggm.inference.noise import CHANCE_SHARE, Noise, measure_noise, most_testable_edges
+from blockggm.inference.likelihood import full_rank_covariance
 from blockggm.models.problems.network import (
     NetworkProblem,
-    full_rank_covariance,
     gaussian_loss,
     precision_weights,
 )
-from blockggm.numerics.arrays import Floats, score_indices
+from blockggm.numerics.arrays import Floats
 from blockggm.numerics.linalg import inverse
-from blockggm.numerics.parallel import Repeats
 from blockggm.samples.sample import Sample
 from blockggm.selection.problem import Fit
 from blockggm.solvers.glasso.blockwise.entry import entry_penalties
@@ -27,8 +25,6 @@ from blockggm.solvers.joint import by_group
 from blockggm.solvers.solution import Solution
 
 _FIRST_ROWS = 16
-_FAIR_SAMPLE = 25
-_MOST_RESOLVED = 0.25
 
 
 @dataclass(frozen=True)
@@ -48,28 +44,6 @@ class CouplingPenalty:
         fixed, growing = Terms(0.0, self.fixed, kind), Terms(1.0, self.ratio, kind)
         return entry_penalties(offsets, fixed, growing, accuracy, least)
 
-    def strength(self, sample: Sample, left: Floats, right: Floats) -> Floats:
-        """Return `entering` for the covariances between scores whose signs were flipped.
-
-        Only the largest can decide a penalty, so among many pairs the rest are not resolved.
-        """
-        groups, sizes = sample.rows.design.groups, sample.group_sizes
-        products = np.array([left[groups == q].T @ right[groups == q] for q in range(len(sizes))])
-        # Flipping gives each group back the degree of freedom that centring took.
-        weights, size = np.sqrt(sizes / (sizes - 1)), sample.block_size
-        rows, columns = (
-            score_indices(np.arange(first, n // size, 5), size)
-            for first, n in enumerate(products.shape[1:])
-        )
-        # Four times the share of pairs that chance edges can have, and enough to estimate it.
-        deciding = 8 * CHANCE_SHARE * most_testable_edges(sample) / sample.n_variables**2
-        n_sampled, least = len(rows) * len(columns) / size**2, 0.0
-        if n_sampled >= _FAIR_SAMPLE / _MOST_RESOLVED:
-            some = Groups.of(products[:, rows[:, None], columns], weights, size)
-            resolved = np.clip(deciding, _FAIR_SAMPLE / n_sampled, _MOST_RESOLVED)
-            least = float(np.quantile(self.entering(some), 1 - resolved))
-        return self.entering(Groups.of(products, weights, size), least=least)
-
 
 @dataclass(eq=False)
 class JointProblem(NetworkProblem):
@@ -88,10 +62,10 @@ class JointProblem(NetworkProblem):
         size = self.sample.block_size
         return BlockSolver(self.covariances, size, self._shares, self.coupling.kind)
 
-    def noise(self, repeats: Repeats) -> Noise:
-        strength = partial(self.coupling.strength, self.sample)
-        self.measured = self.measured or measure_noise(self.sample, repeats, strength)
-        return self.measured
+    def chance_alpha(self, level: float) -> float:
+        """The largest group's noise enters first, against both penalties."""
+        alone = super().chance_alpha(level) * float(np.sqrt(self._shares.max()))
+        return max((alone - self.coupling.fixed) / (1 + self.coupling.ratio), alone / 2)
 
     @cached_property
     def alpha_max(self) -> float:

@@ -14,21 +14,20 @@ from blockggm.solvers.grab.directions import rotate_towards
 from blockggm.solvers.grab.modules import keep_memberships, module_evidence, module_shares
 
 _MOST_ROUNDS = 500
-_SAMPLED_VARIABLES = 200
 
 
 @dataclass(eq=False)
 class ModuleProblem(NetworkProblem):
     """Every fit starts Z afresh, so that it does not depend on the penalties tried before."""
 
-    prior: ModulePrior
+    modules: ModulePrior
     overlap: float | None
     tol: float
     seed: int
 
     @cached_property
     def _grab(self) -> GrabSolver:
-        return GrabSolver(self.solver, self.prior, self.seed)
+        return GrabSolver(self.solver, self.modules, self.seed, self.prior.weights)
 
     def fit(self, alpha: float, rough: bool = False) -> Fit:
         if rough:
@@ -41,7 +40,7 @@ class ModuleProblem(NetworkProblem):
         """Add each variable's strength in each module, with the columns of Z to match."""
         solution = cast(GrabSolution, fit.solution)
         membership = strengths = solution.membership.estimate
-        if not self.prior.hard:
+        if not self.modules.hard:
             shares = module_shares(evidence_of(self, fit.alpha), membership)
             membership = rotate_towards(membership, shares)
             shares[links_of(fit.weights).sum(axis=1) == 0] = 0
@@ -52,13 +51,13 @@ class ModuleProblem(NetworkProblem):
             fit, solution=replace(solution, membership=z_step), modules=strengths[:, order]
         )
 
-    def thresholds(self, fit: Fit) -> Floats:
-        membership = cast(GrabSolution, fit.solution).membership.estimate
-        some = membership[:: -(-len(membership) // _SAMPLED_VARIABLES)]
-        return self.prior.penalties(fit.alpha, some)[np.triu_indices(len(some), 1)]
+    @property
+    def proposing_alpha(self) -> float:
+        """Modules need more edges to go by than the tests do: about half a chance one a variable."""
+        return self.chance_alpha(0.5 / self.sample.n_variables)
 
     def _penalties(self, fit: Fit) -> Floats:
-        return self.prior.penalties(fit.alpha, cast(GrabSolution, fit.solution).membership.estimate)
+        return self._grab.penalties(fit.alpha, cast(GrabSolution, fit.solution).membership.estimate)
 
 
 def evidence_of(problem: NetworkProblem, alpha: float) -> Floats:

@@ -1,24 +1,24 @@
 """One network: the graphical lasso on tables or on the scores of curves."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from math import comb
 from typing import Self
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
-from blockggm.inference.noise import Noise, measure_noise
-from blockggm.numerics.arrays import Floats, Mask, block_norms, diagonal_blocks, sparse_block_norms
+from blockggm.inference.likelihood import full_rank_covariance, maximum_likelihood
+from blockggm.inference.prior import Prior
+from blockggm.numerics.arrays import Floats, block_norms, sparse_block_norms
 from blockggm.numerics.linalg import inverse, log_determinant
-from blockggm.numerics.parallel import Repeats
 from blockggm.samples.sample import Sample
 from blockggm.selection.problem import Fit, LikelihoodProblem
-from blockggm.selection.search import Search
 from blockggm.solvers.glasso import GlassoSolver
 from blockggm.solvers.solution import Solution
 
 ROUGH_GAP = 1e-3
-_LEAST_VARIANCE = 1e-7
+_PROPOSING_LEVEL = 0.05
 
 
 @dataclass(eq=False)
@@ -26,66 +26,59 @@ class NetworkProblem(LikelihoodProblem):
     sample: Sample
     penalize_diagonal: bool
     gap: float
-    # What an earlier search on this sample has shown.
-    guess: float | None = field(default=None, init=False)
-    found: Search | None = field(default=None, init=False)
-    measured: Noise | None = field(default=None, init=False)
+    prior: Prior
 
     def on(self, sample: Sample) -> Self:
         return replace(self, sample=sample)
 
     @cached_property
-    def covariances(self) -> Floats:
-        return full_rank_covariance(self.sample)[None]
-
-    @cached_property
     def solver(self) -> GlassoSolver:
-        return GlassoSolver(self.covariances[0], self.sample.block_size)
+        return GlassoSolver(full_rank_covariance(self.sample), self.sample.block_size)
 
     @cached_property
     def alpha_max(self) -> float:
         norms = block_norms(self.sample.covariance, self.sample.block_size)
-        largest = norms.max()
+        floor, weights = 1e-12 * norms.max(), self.prior.weights
+        if weights is not None:
+            # The pairs that are kept in explain some of the others' covariance.
+            kept = maximum_likelihood(self.sample, self.prior.kept, self.gap).estimate
+            norms = self._gradient_norms(kept) / np.where(weights > 0, weights, np.inf)
+            norms *= 1 + 1e-3 * bool(len(self.prior.kept))
         np.fill_diagonal(norms, 0)
-        return float(max(norms.max(), 1e-12 * largest))
+        return float(max(norms.max(), floor))
 
-    def noise(self, repeats: Repeats) -> Noise:
-        self.measured = self.measured or measure_noise(self.sample, repeats)
-        return self.measured
+    @property
+    def proposing_alpha(self) -> float:
+        """Only a pair that is significant on its own reaches this. The tests find the rest."""
+        return self.chance_alpha(_PROPOSING_LEVEL / comb(self.sample.n_variables, 2))
+
+    def chance_alpha(self, level: float) -> float:
+        # n ‖S_jl‖² is a weighted sum of χ² variables, which Satterthwaite's rule makes one.
+        blocks = self.sample.diagonal_blocks()
+        traces = np.einsum("jaa->j", blocks)
+        freedom = float(np.mean(traces**2 / np.einsum("jab,jab->j", blocks, blocks))) ** 2
+        quantile = special.chdtri(freedom, min(max(level, 1e-300), 0.999)) / freedom
+        return float(np.median(traces) * np.sqrt(quantile / self.sample.effective_sizes.sum()))
 
     def fit(self, alpha: float, rough: bool = False) -> Fit:
         solution = self._solve(alpha, self._penalty(alpha), ROUGH_GAP if rough else self.gap)
         return Fit(alpha, solution, self._weights(solution))
 
     def closeness(self, fit: Fit) -> Floats:
-        gradient = covariance_of(fit.solution.estimate) - self.sample.covariance
-        norms = block_norms(gradient, self.sample.block_size)
-        return norms / np.maximum(self._penalties(fit), 1e-300)
+        return self._gradient_norms(fit.solution.estimate) / np.maximum(
+            self._penalties(fit), 1e-300
+        )
+
+    def _gradient_norms(self, precision: sparse.csr_array) -> Floats:
+        return block_norms(
+            covariance_of(precision) - self.sample.covariance, self.sample.block_size
+        )
 
     def loss(self, fit: Fit, sample: Sample) -> float:
         return gaussian_loss(fit.solution.estimate, sample.covariance)
 
     def n_parameters(self, fit: Fit) -> int:
         return fit.n_edges * self.sample.block_size**2
-
-    def thresholds(self, fit: Fit) -> Floats:
-        return np.array([fit.alpha])
-
-    def restricted(self, fit: Fit, kept: Mask) -> Fit:
-        rows, columns = (index[kept] for index in fit.weights.tocoo().coords)
-        penalties = self._penalties(fit)
-        forbidden = ~np.eye(len(penalties), dtype=bool)
-        forbidden[rows, columns] = forbidden[columns, rows] = False
-        penalties[forbidden] = np.inf
-        solution = self._solve(fit.alpha, penalties, self.gap)
-        updated = replace(
-            fit.solution,
-            estimate=solution.estimate,
-            converged=solution.converged and fit.solution.converged,
-            residual=solution.residual,
-            _objective=solution.objective,
-        )
-        return replace(fit, solution=updated, weights=self._weights(solution))
 
     def _solve(
         self, alpha: float, penalty: float | Floats, gap: float
@@ -94,24 +87,17 @@ class NetworkProblem(LikelihoodProblem):
 
     def _penalty(self, alpha: float) -> float | Floats:
         """A scalar leaves the diagonal free."""
-        return np.full(2 * [self.sample.n_variables], alpha) if self.penalize_diagonal else alpha
+        if self.prior.weights is None and not self.penalize_diagonal:
+            return alpha
+        penalties = self.prior.penalties(alpha)
+        np.fill_diagonal(penalties, alpha * self.penalize_diagonal)
+        return penalties
 
     def _penalties(self, fit: Fit) -> Floats:
-        penalty = self._penalty(fit.alpha)
-        return np.asarray(
-            penalty if np.ndim(penalty) else penalty * (1 - np.eye(fit.weights.shape[0]))
-        )
+        return self.prior.penalties(fit.alpha)
 
     def _weights(self, solution: Solution[sparse.csr_array]) -> sparse.csr_array:
         return precision_weights(solution.estimate, self.sample.block_size)
-
-
-def full_rank_covariance(sample: Sample) -> Floats:
-    if sample.block_size == 1:
-        return sample.covariance
-    covariance = sample.covariance.copy()
-    diagonal_blocks(covariance, sample.block_size)[:] = sample.full_rank_blocks(_LEAST_VARIANCE)
-    return covariance
 
 
 def precision_weights(precision: sparse.csr_array, block_size: int) -> sparse.csr_array:

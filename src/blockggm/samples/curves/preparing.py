@@ -29,7 +29,7 @@ def prepare_curves(
     basis = fitted.smoother.basis
     times = np.linspace(basis.start, basis.stop, max(_FEWEST_TIMES, 3 * basis.size))
     steps = _steps(curves, fitted, n_missing) + [step("no_ranks")] * settings.nonparanormal
-    return scores, replace(
+    return replace(scores, signed=False), replace(
         preparation,
         steps=steps + preparation.steps,
         n_missing=n_missing,

@@ -1,53 +1,61 @@
-"""The default rule for networks: few edges expected by chance, each then tested."""
+"""The default rule for networks: the penalty proposes, and a test decides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
-from blockggm.inference.deviances import supported
-from blockggm.inference.noise import CHANCE_SHARE, most_testable_edges
-from blockggm.numerics.arrays import Mask
-from blockggm.numerics.parallel import Repeats
+from blockggm.inference.likelihood import maximum_likelihood
+from blockggm.inference.network import TestedNetwork, tested_network
 from blockggm.selection.problem import Fit, LikelihoodProblem
 from blockggm.selection.rule import Choice, Rule
-from blockggm.selection.search import Search, Trial, boundary, empty_fit
-from blockggm.steps import step
+from blockggm.selection.search import Trial
+from blockggm.steps import Step, step
 
 
 @dataclass(frozen=True)
 class FalseDiscoveries(Rule):
-    repeats: Repeats
+    fdr: float
 
     def choose(self, problem: LikelihoodProblem) -> Choice:
-        search = problem.found or self.chance_boundary(problem, problem.guess)
-        fit = problem.fit(search.fit.alpha)
-        if not fit.n_edges:
-            return Choice(fit, fit, search.trials, [step("independent")])
-        reported = problem.restricted(fit, _supported(problem, fit))
-        counts = {"proposed": fit.n_edges, "kept": reported.n_edges}
-        tested = step("chance", alpha=fit.alpha, share=CHANCE_SHARE, **counts)
-        return Choice(reported, fit, search.trials, [tested])
+        proposal = problem.fit(problem.proposing_alpha)
+        tested, reported = self._tested(problem, proposal)
+        refit, first = (
+            maximum_likelihood(tested.sample, tested.edges.pairs, problem.gap),
+            proposal.solution,
+        )
+        solution = replace(
+            first,
+            estimate=refit.estimate,
+            converged=first.converged and refit.converged,
+            residual=max(first.residual, refit.residual),
+        )
+        trial = Trial(proposal.alpha, proposal.n_edges, float("nan"))
+        steps = self._steps(problem, tested, reported)
+        return Choice(
+            replace(reported, solution=solution), proposal, [trial], steps, repeat=self._repeat
+        )
 
-    def chance_boundary(self, problem: LikelihoodProblem, guess: float | None = None) -> Search:
-        """Find the densest testable graph in which few edges are expected by chance."""
-        testable, noise = most_testable_edges(problem.sample), problem.noise(self.repeats)
+    def _repeat(self, problem: LikelihoodProblem) -> Fit:
+        return self._tested(problem, problem.fit(problem.proposing_alpha, rough=True))[1]
 
-        def chance_share(fit: Fit) -> float:
-            expected = noise.expected_above(problem.thresholds(fit))
-            crowding = CHANCE_SHARE * fit.n_edges / testable
-            # The tests are the costly part, and cannot matter while chance edges are rare.
-            matters = expected > 0.25 * CHANCE_SHARE * fit.n_edges
-            kept = _supported(problem, fit).sum() if matters else fit.n_edges
-            return float(max(expected / max(kept, 1), crowding))
+    def _tested(self, problem: LikelihoodProblem, proposal: Fit) -> tuple[TestedNetwork, Fit]:
+        tested = tested_network(problem.sample, proposal.weights, problem.prior, self.fdr)
+        return tested, proposal.with_tests(tested.edges)
 
-        if problem.alpha_max <= noise.ceiling:
-            fit = empty_fit(problem)
-            return Search(fit, [Trial(fit.alpha, 0, float("nan"))])
-        return boundary(problem, chance_share, CHANCE_SHARE, guess, resolution=0.02, rough=True)
-
-
-def _supported(problem: LikelihoodProblem, fit: Fit) -> Mask:
-    # The level falls as n grows, so that the false edges due to the penalty's bias do not build up.
-    level = special.chdtrc(1, max(np.log(problem.sample.n_samples / 20), 1))
-    return supported(problem.covariances, problem.sample, fit.weights, float(level))
+    def _steps(self, problem: LikelihoodProblem, tested: TestedNetwork, fit: Fit) -> list[Step]:
+        sample, p = problem.sample, problem.sample.n_variables
+        steps = [
+            step("edge_tests", fdr=self.fdr, count=fit.n_edges),
+            step("refit", alpha=fit.alpha),
+        ]
+        if sample.n_groups > 1:
+            steps.append(step("group_tests", fdr=self.fdr))
+        if tested.n_saturated:
+            steps.append(step("saturated", count=tested.n_saturated))
+        if 2 * fit.n_edges < p:
+            level = self.fdr * (fit.n_edges + 1) / (p * (p - 1) / 2)
+            freedom = max(sample.effective_sizes.sum() - 3, 1)
+            least = np.tanh(np.sqrt(special.chdtri(sample.block_size**2, level) / freedom))
+            steps.append(step("few_edges", least=least))
+        return steps

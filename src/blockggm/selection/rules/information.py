@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blockggm.numerics.parallel import Repeats
 from blockggm.selection.minimum import minimum
 from blockggm.selection.problem import Fit, LikelihoodProblem
 from blockggm.selection.rule import Choice, Rule
@@ -17,11 +16,10 @@ _EBIC_GAMMA = 0.5
 @dataclass(frozen=True)
 class Information(Rule):
     criterion: str
-    repeats: Repeats
 
     def choose(self, problem: LikelihoodProblem) -> Choice:
         sample, name = problem.sample, self.criterion.upper()
-        n, p, noise = sample.n_samples, sample.n_variables, problem.noise(self.repeats)
+        n, p = sample.effective_sizes.sum(), sample.n_variables
         per_parameter = 2 if name == "AIC" else np.log(n)
         per_edge = 4 * _EBIC_GAMMA * np.log(p) if name == "EBIC" else 0
 
@@ -32,7 +30,7 @@ class Information(Rule):
         # Strong correlations bring many edges before much fit, so the score can rise a long way and
         # then fall. It rises for good only once the edges that arrive are noise.
         def is_mostly_chance(fit: Fit) -> bool:
-            return noise.expected_above(problem.thresholds(fit)) > fit.n_edges / 2
+            return fit.alpha < problem.chance_alpha(fit.n_edges / (p * (p - 1)))
 
         # More neighbours than samples can fit a variable exactly, so the loss has no floor.
         search = minimum(problem, information, is_mostly_chance, p * n / (2 * sample.block_size))

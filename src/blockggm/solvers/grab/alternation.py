@@ -54,8 +54,11 @@ class GrabSolution(Solution[sparse.csr_array]):
 class GrabSolver:
     """Alternating minimisation from the plain graphical lasso, which is the case Z = 0."""
 
-    def __init__(self, glasso: GlassoSolver, prior: ModulePrior, seed: int) -> None:
-        self._glasso, self._prior = glasso, prior
+    def __init__(
+        self, glasso: GlassoSolver, prior: ModulePrior, seed: int, factors: Floats | None = None
+    ) -> None:
+        """`factors` multiply the pairs' penalties, and may be infinite."""
+        self._glasso, self._prior, self._factors = glasso, prior, factors
         size = glasso.n_variables
         self._radius = float(np.sqrt(prior.budget * size / prior.n_modules))
         # From so small a start, the Z-step begins as a power method for |Θ|'s leading directions.
@@ -89,8 +92,15 @@ class GrabSolver:
             theta.estimate, converged, len(history), theta.residual, history[-1], z_step, history
         )
 
+    def penalties(self, alpha: float, membership: Floats) -> Floats:
+        penalties = self._prior.penalties(alpha, membership)
+        if self._factors is not None:
+            penalties[np.isinf(self._factors)] = 1
+            penalties *= self._factors
+        return penalties
+
     def _first_membership(self, alpha: float, n_steps: int) -> Solution[Floats]:
-        plain = self._prior.penalties(alpha, self._seed[:, :0])
+        plain = self.penalties(alpha, self._seed[:, :0])
         weights = self._weights(self._glasso.solve(plain, _LOOSEST_GAP).estimate)
         # Left in, the diagonal would draw Z to the variables with the largest precision.
         links = sparse.csr_array(weights - sparse.diags_array(weights.diagonal()))
@@ -107,7 +117,7 @@ class GrabSolver:
     def _theta_step(
         self, alpha: float, z_step: Solution[Floats], gap: float, ceiling: float
     ) -> Solution[sparse.csr_array]:
-        penalties = self._prior.penalties(alpha, z_step.estimate)
+        penalties = self.penalties(alpha, z_step.estimate)
         theta = self._glasso.solve(penalties, gap)
         while theta.objective > ceiling and theta.converged and gap > 1e-13:
             gap /= 100
@@ -118,4 +128,6 @@ class GrabSolver:
         weights = sparse_block_norms(precision, self._glasso.block_size)
         if not self._prior.penalize_diagonal:
             weights.setdiag(0)
+        if self._factors is not None:
+            weights.data *= np.nan_to_num(self._factors[weights.tocoo().coords], posinf=0)
         return weights

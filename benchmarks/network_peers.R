@@ -1,0 +1,10 @@
+# Rscript network_peers.R FILE N P: writes the graphs of EBICglasso and of huge's mb with RIC to FILE.
+arguments <- commandArgs(trailingOnly = TRUE)
+n <- as.integer(arguments[2])
+p <- as.integer(arguments[3])
+x <- matrix(readBin(arguments[1], "double", n * p), n, p, byrow = TRUE)
+set.seed(0)
+ebic <- suppressWarnings(suppressMessages(qgraph::EBICglasso(cor(x), n, checkPD = FALSE)))
+path <- huge::huge(x, method = "mb", verbose = FALSE)
+ric <- as.matrix(huge::huge.select(path, criterion = "ric", verbose = FALSE)$refit)
+writeBin(as.double(c(ebic, ric)), arguments[1])

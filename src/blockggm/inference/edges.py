@@ -1,0 +1,174 @@
+"""From the neighbourhoods to the reported edges, with their weights, intervals and q-values."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse, special
+
+from blockggm.inference.fdr import q_values
+from blockggm.inference.neighbourhoods import Evidence, Neighbourhoods, combined_p_values
+from blockggm.inference.prior import Prior
+from blockggm.numerics.arrays import Floats, Ints, Mask, frobenius
+from blockggm.numerics.linalg import inverse_roots
+
+Z_95 = float(special.ndtri(0.975))
+_OWN_LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class EdgeTable:
+    """Pairs j < l, with a value for each in every column. `groups` holds each group's own table."""
+
+    pairs: Ints
+    columns: dict[str, NDArray[Any]]
+    groups: list["EdgeTable"] = field(default_factory=list)
+
+    def of(self, chosen: Mask) -> "EdgeTable":
+        return EdgeTable(self.pairs[chosen], {k: v[chosen] for k, v in self.columns.items()})
+
+    def matrices(self, n_variables: int) -> dict[str, sparse.csr_array]:
+        """Return each column as an upper triangle."""
+        places, shape = tuple(self.pairs.T), (n_variables, n_variables)
+        return {name: sparse.csr_array((own, places), shape) for name, own in self.columns.items()}
+
+
+@dataclass(frozen=True)
+class PartialCorrelations:
+    """Each group's estimate for each pair, given the neighbours of both its ends.
+
+    Attributes
+    ----------
+    covariances : array of shape (Q, K, 2M, 2M)
+        The pair's conditional covariance.
+    n_regressors : array of shape (K,)
+    design_effects : array of shape (Q, K)
+        How many times the variance of the estimate exceeds that for Gaussian samples.
+    """
+
+    covariances: Floats
+    n_regressors: Ints
+    design_effects: Floats
+
+    @classmethod
+    def of(cls, around: Neighbourhoods, pairs: Ints) -> "PartialCorrelations":
+        given = sparse.csr_array(around.graph[pairs[:, 0]] + around.graph[pairs[:, 1]])
+        owners = np.repeat(np.arange(len(pairs)), np.diff(given.indptr))
+        given.data[(given.indices[:, None] == pairs[owners]).any(axis=1)] = 0
+        given.eliminate_zeros()
+        size = around.sample.block_size
+        fitted = [own.regress(pairs, given) for own in around.regressors]
+        effects = [
+            group.design_effects(own.filters, pairs)
+            for group, own in zip(around.groups, fitted, strict=True)
+        ]
+        covariances = np.array([own.residual_covariances for own in fitted])
+        return cls(covariances, size * np.diff(given.indptr), np.array(effects))
+
+    @property
+    def block_size(self) -> int:
+        return int(self.covariances.shape[-1]) // 2
+
+    def fisher_z(self) -> Floats:
+        """Return (Q, K, M, M): Fisher's transform of the partial canonical correlations."""
+        size, blocks = self.block_size, self.covariances
+        left, right = (
+            inverse_roots(blocks[..., :size, :size]),
+            inverse_roots(blocks[..., size:, size:]),
+        )
+        whitened = left @ blocks[..., :size, size:] @ right
+        if size == 1:
+            return np.arctanh(np.clip(whitened, 1e-12 - 1, 1 - 1e-12))
+        u, correlations, v = np.linalg.svd(whitened)
+        transformed: Floats = u * np.arctanh(np.minimum(correlations, 1 - 1e-12))[..., None, :] @ v
+        return transformed
+
+    def freedom(self, sizes: Floats) -> Floats:
+        """Return the reciprocal of the variance of each entry of `fisher_z`."""
+        return np.maximum(
+            (sizes - self.n_regressors) / self.design_effects - self.block_size - 2, 0
+        )
+
+    def norms(self, sizes: Floats) -> Floats:
+        """Return the norm of the pair's block of the precision matrix."""
+        size = self.block_size
+        blocks = np.linalg.inv(self.covariances)[..., :size, size:]
+        # The inverse of a Wishart matrix is too large by this much on average.
+        unbiased = np.maximum(sizes - self.n_regressors - 2 * size - 2, 1) / np.maximum(sizes, 1)
+        return frobenius(blocks.reshape(-1, size, size)).reshape(sizes.shape) * unbiased
+
+
+def tested_edges(
+    around: Neighbourhoods, evidence: Evidence, prior: Prior, fdr: float, signed: bool
+) -> EdgeTable:
+    """Return the pairs of the neighbourhoods that are significant once their own null is known."""
+    size, sample = evidence.block_size, around.sample
+    plain = q_values(combined_p_values(*evidence.roots(), size), prior.shares(evidence.pairs))
+    evidence = evidence.of(evidence.is_neighbour & ((plain <= fdr) | prior.is_kept(evidence.pairs)))
+    pairs = evidence.pairs
+    partial = PartialCorrelations.of(around, pairs)
+    roots, freedom = replace(evidence, design_effects=partial.design_effects).roots()
+    # A sandwich variance from few units is itself uncertain, as in Student's t.
+    n_units = np.array([[group.n_units or group.n_samples] for group in around.groups])
+    doubt = np.maximum(
+        1 / np.maximum(n_units - 1, 1) - 1 / (sample.effective_sizes[:, None] - 1), 1e-12
+    )
+    roots = np.sign(roots) * np.sqrt(np.log1p(roots**2 * doubt / size**2) * size**2 / doubt)
+    p_values = combined_p_values(roots, freedom, size)
+    adjusted = np.where(prior.is_kept(pairs), np.nan, q_values(p_values, prior.shares(pairs)))
+    tests, reported = {"p_value": p_values, "q_value": adjusted}, ~(adjusted > fdr)
+
+    z, freedom = partial.fisher_z(), partial.freedom(evidence.sizes)
+    shares = (freedom + 1e-9) / (freedom + 1e-9).sum(axis=0)
+    pooled = np.einsum("qk,qkab->kab", shares, z)
+    if signed:
+        own = np.where(freedom > 0, z[..., 0, 0], pooled[:, 0, 0])
+        weights = [_interval(*each) for each in zip(own, freedom, strict=True)]
+        common = _interval(pooled[:, 0, 0], freedom.sum(axis=0))
+    else:
+        norms = partial.norms(evidence.sizes)
+        common = {"weight": (shares * norms).sum(axis=0)}
+        weights = [{"weight": own} for own in np.where(freedom > 0, norms, common["weight"])]
+    if sample.n_groups == 1:
+        return EdgeTable(pairs, common | tests).of(reported)
+
+    cochran = np.einsum("qk,qkab->k", freedom, (z - pooled) ** 2)
+    n_contrasts = np.maximum(np.count_nonzero(freedom, axis=0) - 1, 1)
+    differences = special.chdtrc(n_contrasts * size**2, cochran)[reported]
+    groups = [EdgeTable(pairs, own | tests).of(reported) for own in weights]
+    union = EdgeTable(pairs, common | tests).of(reported)
+    return _compared(union, groups, roots[:, reported], differences, size, fdr)
+
+
+def _interval(z: Floats, freedom: Floats) -> dict[str, Floats]:
+    margin = Z_95 / np.sqrt(np.maximum(freedom, 1e-9))
+    return {"weight": np.tanh(z), "lower": np.tanh(z - margin), "upper": np.tanh(z + margin)}
+
+
+def _compared(
+    union: EdgeTable,
+    groups: list[EdgeTable],
+    roots: Floats,
+    p_values: Floats,
+    size: int,
+    fdr: float,
+) -> EdgeTable:
+    """Every group has every edge, unless the groups differ in it and its own data lacks it."""
+    adjusted = q_values(p_values, 1 / max(len(p_values), 1))
+    differs, clearest = adjusted <= fdr, np.abs(roots).argmax(axis=0)
+    has = special.chdtrc(size**2, roots**2) <= _OWN_LEVEL
+    everywhere = np.arange(len(clearest))
+    has[clearest, everywhere] = True
+    signs = np.sign([own.columns["weight"] for own in groups]) * has
+    columns = {
+        name: np.where(
+            differs, np.array([own.columns[name] for own in groups])[clearest, everywhere], common
+        )
+        for name, common in union.columns.items()
+    }
+    columns["difference_q_value"] = adjusted
+    if "lower" in columns:
+        columns["reversed"] = differs & (signs > 0).any(axis=0) & (signs < 0).any(axis=0)
+    own_tables = [own.of(present | ~differs) for own, present in zip(groups, has, strict=True)]
+    return EdgeTable(union.pairs, columns, own_tables)
