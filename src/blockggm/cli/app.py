@@ -77,16 +77,16 @@ def demo() -> None:
 
 
 def _register(command: Command) -> None:
-    def invoke(files: list[Path], **values: Any) -> None:
+    def invoke(paths: list[Path], **values: Any) -> None:
         given = {key: value for key, value in values.items() if value is not None}
         with plain_messages():
             from blockggm.cli.run import run
 
-            run(Request(command, files, given))
+            run(Request(command, paths, given))
 
     several = ", or one for each group" if command.compares_groups else ""
     argument = typer.Argument(metavar="FILE", help=f"A file or a folder of samples{several}.")
-    files = Parameter("files", Parameter.KEYWORD_ONLY, annotation=Annotated[list[Path], argument])
+    files = Parameter("paths", Parameter.KEYWORD_ONLY, annotation=Annotated[list[Path], argument])
     options = [flag.parameter() for flag in command.all_flags]
     invoke.__signature__ = Signature([files, *options])  # type: ignore[attr-defined]
     invoke.__annotations__ = {each.name: each.annotation for each in (files, *options)}

@@ -79,6 +79,7 @@ READING = _panel(
     Flag("--decimal", "MARK", str, "The decimal mark: a point or a comma."),
     Flag("--encoding", "NAME", str, "The encoding, unless UTF-8, UTF-16 or Windows-1252."),
     Flag("--sheet", "NAME", str, "The sheet of a workbook."),
+    Flag("--files", "TEXT", str, "In a folder, read only the files whose path contains this."),
 )
 OUTPUT = _panel(
     "Output",

@@ -58,6 +58,12 @@ def names_ids(name: str) -> bool:
     return names_samples(name) or bool(camel_case or _INDEX_NAME.fullmatch(name.lower()))
 
 
+def names_batches(name: str) -> bool:
+    """Tell whether a column's name says that its numbers only tell categories apart."""
+    kinds = "batch|site|cent(er|re)|scanner|plate|chip|slide|lane|lab|cohort|study|cluster"
+    return bool(re.fullmatch(rf"(.*[ _.-])?({kinds})([ _.-]?(no|nr|num|number|code))?", fold(name)))
+
+
 def matches(wanted: str, names: Sequence[str]) -> list[int]:
     """Return where a name stands: as it is spelt, or else in another letter case."""
     name, folded = tidy(wanted), fold(wanted)
@@ -84,8 +90,8 @@ def usual_spellings(counts: Mapping[str, int], notes: list[str]) -> dict[str, st
     if len(usual) == 1:  # As in the genotypes AA, Aa and aa.
         return {label: label for label in counts}
     notes += [f"Read the label {old!r} as {new!r}." for old, new in spelling.items() if old != new]
-    if "NA" in counts:
-        notes.append("Read the label 'NA' as the name of a group, not as a missing label.")
+    for label in [label for label in counts if label.lower() in ("na", "n/a", "nan")]:
+        notes.append(f"Read the label {label!r} as the name of a group, not as a missing label.")
     return spelling
 
 

@@ -103,6 +103,19 @@ def _from_xarray(array: Any) -> Table | Curves:
     return Curves(array.to_numpy(), coordinates[1], times)
 
 
+def _from_xarray_dataset(dataset: Any) -> Table | Curves:
+    """xarray would repeat a variable along each dimension that it lacks."""
+    arrays = dataset.data_vars.items()
+    dims = {dim for _, array in arrays for dim in array.dims}
+    if short := {name: dims - set(a.dims) for name, a in arrays if dims - set(a.dims)}:
+        raise InputError(
+            f"The variable(s) {quoted(short)} lack the dimension(s) "
+            f"{quoted(next(iter(short.values())))}, which others have. Drop them, or make them "
+            "coordinates with set_coords."
+        )
+    return _from_xarray(dataset.to_dataarray("variable"))
+
+
 def _ordered_dimensions(array: Any) -> list[Any]:
     """Place the dimensions that their names explain, and the rest in the order they have."""
     placed = {
@@ -136,7 +149,7 @@ _CONVERTERS: list[tuple[str, str, Callable[[Any], Table | Curves]]] = [
     ("polars", "DataFrame", _from_polars),
     ("polars", "LazyFrame", lambda frame: _from_polars(frame.collect())),
     ("xarray", "DataArray", _from_xarray),
-    ("xarray", "Dataset", lambda dataset: _from_xarray(dataset.to_dataarray("variable"))),
+    ("xarray", "Dataset", _from_xarray_dataset),
     ("mne.epochs", "BaseEpochs", _from_epochs),
     ("skfda.representation.grid", "FDataGrid", _from_fdatagrid),
     ("anndata", "AnnData", lambda cells: Table(cells.to_df(), cells.var_names)),

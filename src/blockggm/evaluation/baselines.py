@@ -8,8 +8,8 @@ from scipy import sparse
 
 from blockggm.data import Curves, Table
 from blockggm.errors import InputError
-from blockggm.models.problems.difference import DifferenceProblem
 from blockggm.inference.prior import Prior
+from blockggm.models.problems.difference import DifferenceProblem
 from blockggm.models.problems.network import NetworkProblem
 from blockggm.numerics.arrays import Floats, block_norms
 from blockggm.samples.curves.fpca import fit_fpca

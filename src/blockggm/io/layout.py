@@ -4,9 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from blockggm.data.names import selection
+from blockggm.data.names import fold, selection
 from blockggm.errors import InputError, quoted
+
+if TYPE_CHECKING:
+    from blockggm.io.formats.sheet import Sheet
+
+# What HTSeq and STAR count besides genes.
+_UNASSIGNED = frozenset(
+    ["__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"]
+) | {"N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"}
 
 
 @dataclass(frozen=True)
@@ -24,7 +33,7 @@ class Layout:
     transpose : bool
         Variables are in rows and samples in columns.
     labels : Path
-        A second table that gives each sample ID its group.
+        A second table that gives each sample ID its group, subject, covariates or trait.
     covariance : int
         The file is a covariance or correlation matrix, computed from this many samples.
     header : int
@@ -35,6 +44,12 @@ class Layout:
         The encoding of a text file that is not UTF-8, UTF-16 or Windows-1252.
     sheet : str
         The sheet of a workbook.
+    adjust : tuple of str
+        The columns of covariates, in the data or in `labels`.
+    trait : str
+        The column of a number that takes the place of groups, such as age.
+    files : str
+        In a folder, read only the files whose path contains this. * stands for any text.
     """
 
     group: str | None = None
@@ -52,6 +67,9 @@ class Layout:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    adjust: tuple[str, ...] = ()
+    trait: str | None = None
+    files: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -60,11 +78,24 @@ class Layout:
             raise InputError(f"`header` is {self.header}. Give a row number, or 0 for no header.")
         if not self.transpose and (self.variable is None) != (self.value is None):
             raise InputError("A long table needs both `variable` and `value`. Give the other too.")
-        if self.covariance is not None and (self.roles or self.labels):
+        if isinstance(self.adjust, str):
+            object.__setattr__(self, "adjust", (self.adjust,))
+        given = [*self.roles, *self.described.values(), *["labels"] * bool(self.labels)]
+        if self.covariance is not None and given:
             raise InputError(
-                f"A covariance matrix has no samples, so `{next(iter(self.roles), 'labels')}` "
-                "does not apply. Leave it out, or leave out `covariance`."
+                f"A covariance matrix has no samples, so `{given[0]}` does not apply. Leave it "
+                "out, or leave out `covariance`."
             )
+        if self.trait and self.group:
+            raise InputError("`trait` takes the place of `group`. Give only one.")
+        compared = self.trait or self.group
+        if compared and fold(compared) in map(fold, self.adjust):
+            raise InputError(f"{compared!r} is what is compared, so take it out of `adjust`.")
+
+    @property
+    def described(self) -> dict[str, str]:
+        """The columns of covariates and of the trait, each with the field that names it."""
+        return dict.fromkeys(self.adjust, "adjust") | ({self.trait: "trait"} if self.trait else {})
 
     @property
     def roles(self) -> dict[str, str]:
@@ -87,7 +118,8 @@ class Reading:
     layout: Layout
     notes: list[str] = field(default_factory=list)
     only_text: bool = False
-    _seen: dict[str, None] = field(default_factory=dict)
+    labels: "Sheet | None" = None
+    seen: dict[str, None] = field(default_factory=dict)
     _dropped: set[str] = field(default_factory=set)
 
     def chosen(self, names: Sequence[str], source: str) -> list[int]:
@@ -102,14 +134,17 @@ class Reading:
         return sorted(kept)
 
     def dropped(self, names: Sequence[str]) -> set[int]:
-        """Return the positions that `drop` names."""
-        self._seen.update(dict.fromkeys(names))
+        """Return the positions that `drop` names, and those of counts that belong to no gene."""
+        self.seen.update(dict.fromkeys(names))
         found = {wanted: selection(wanted, names) for wanted in self.layout.drop}
         self._dropped.update(wanted for wanted, places in found.items() if places)
-        return {place for places in found.values() for place in places}
+        counters = {place: name for place, name in enumerate(names) if name in _UNASSIGNED}
+        if counters:
+            self.notes.append(f"Left out the reads of no gene: {quoted(counters.values())}.")
+        return {place for places in found.values() for place in places} | counters.keys()
 
     def refuse_unused_drops(self) -> None:
         """Raise for a name in `drop` that no file had. One file alone may lack it."""
         for wanted in self.layout.drop:
             if wanted not in self._dropped:
-                raise not_found("drop", wanted, list(self._seen), "the data")
+                raise not_found("drop", wanted, list(self.seen), "the data")

@@ -1,14 +1,19 @@
 """The samples of one file, and how several files' samples become one set."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from blockggm.data.names import Texts, positions
 from blockggm.errors import InputError, quoted
 from blockggm.io.grids import refuse_vast_padding
 from blockggm.numerics.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from blockggm.io.formats.sheet import Sheet
 
 
 @dataclass(frozen=True)
@@ -16,7 +21,7 @@ class Part:
     """Samples that are read but not yet checked.
 
     `times` is None for a table, and of shape (n_samples, 1 or n_variables, n_times) for curves.
-    If `dated`, it counts seconds since 1970.
+    If `dated`, it counts seconds since 1970. `annotations` has a row for each sample.
     """
 
     source: str
@@ -27,6 +32,8 @@ class Part:
     ids: Texts | None = None
     labels: Texts | None = None
     subjects: Texts | None = None
+    covariates: dict[str, NDArray[Any]] = field(default_factory=dict)
+    annotations: "Sheet | None" = None
 
     def with_variables(self, kept: Ints | list[int]) -> "Part":
         """Return these variables, in this order."""
@@ -53,6 +60,10 @@ def stacked(parts: Sequence[Part]) -> Part:
         ids=_joined([part.ids for part in parts]),
         labels=_joined([part.labels for part in parts]),
         subjects=_joined([part.subjects for part in parts]),
+        covariates={
+            name: np.concatenate([part.covariates[name] for part in parts])
+            for name in first.covariates
+        },
     )
 
 
@@ -61,6 +72,10 @@ def _aligned(part: Part, first: Part) -> Part:
         raise InputError(
             f"{first.source} holds {_kind(first)} but {part.source} holds {_kind(part)}. "
             "Give files of one kind."
+        )
+    if unshared := sorted(part.covariates.keys() ^ first.covariates.keys()):
+        raise InputError(
+            f"Only one of {first.source} and {part.source} has {quoted(unshared)}. Add the column."
         )
     if part.names == first.names:
         return part

@@ -3,18 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from blockggm.data.containers import Covariance, Curves, Table, refuse_covariance
 from blockggm.data.names import Texts
 from blockggm.data.objects import Data
-from blockggm.errors import InputError
+from blockggm.errors import InputError, counted
 from blockggm.io import formats
 from blockggm.io.formats.arrays import read_arrays
 from blockggm.io.grids import elapsed, simplest_grid
 from blockggm.io.layout import Layout, Reading
 from blockggm.io.parts import Part, stacked
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -25,18 +30,21 @@ class Dataset:
     ----------
     data : Table, Curves or Covariance
     labels, subjects : array of str of shape (n_samples,), or None
-        Each sample's group, and whom it was taken from.
+        Each sample's group, and whom it was taken from. With `Layout.trait`, the labels are floats.
     notes : list of str
         Sentences for the user on what the reader did or skipped.
     ids : array of str of shape (n_samples,), or None
-        Each sample's ID.
+        Each sample's ID. The runs of one subject share it.
+    covariates : DataFrame or None
+        The columns of `Layout.adjust`, with a row for each sample. Empty cells are NaN.
     """
 
     data: Data
-    labels: Texts | None = None
+    labels: NDArray[Any] | None = None
     subjects: Texts | None = None
     notes: list[str] = field(default_factory=list)
     ids: Texts | None = None
+    covariates: "pd.DataFrame | None" = None
 
 
 _DEFAULT_LAYOUT = Layout()
@@ -54,19 +62,53 @@ def read_dataset(paths: Sequence[Path], layout: Layout = _DEFAULT_LAYOUT) -> Dat
         What the files' rows and columns mean.
     """
     paths = [Path(path) for path in paths]
+    layout = _with_labels_found(layout, paths)
     _check_paths(paths, layout)
     reading = Reading(layout)
     if layout.covariance is not None:
         return _read_covariance(paths[0], layout.covariance, reading)
+    part = _read_parts(paths, reading)
+    data, covariates, trait = _checked(part, reading.notes), None, None
+    if layout.described:
+        from blockggm.io.sheets.covariates import covariates_and_trait
+
+        covariates, trait = covariates_and_trait(part, reading)
+    labels, notes = part.labels if trait is None else trait, list(dict.fromkeys(reading.notes))
+    return Dataset(data, labels, part.subjects, notes, part.ids, covariates)
+
+
+def _read_parts(paths: list[Path], reading: Reading) -> Part:
+    if reading.layout.labels is not None:
+        from blockggm.io.sheets.labels import read_labels, with_labels
+
+        reading.labels = read_labels(Path(reading.layout.labels), reading)
     parts = [_read_part(path, reading) for path in paths]
     reading.refuse_unused_drops()
     part = parts[0] if len(parts) == 1 else stacked(_as_groups(parts, paths))
-    if layout.labels is not None:
-        from blockggm.io.sheets.labels import with_labels
+    part = with_labels(part, reading) if reading.labels else part
+    if part.subjects is None and any(map(_has_runs, parts, paths)):
+        return _with_runs(part, reading.notes)
+    return part
 
-        part = with_labels(part, Path(layout.labels), reading)
-    data = _checked(part, reading.notes)
-    return Dataset(data, part.labels, part.subjects, list(dict.fromkeys(reading.notes)), part.ids)
+
+def _with_runs(part: Part, notes: list[str]) -> Part:
+    """Files with one owner are that subject's runs."""
+    assert part.ids is not None
+    count = len(set(part.ids))
+    notes.append(f"Took the {len(part.ids):,} files for the runs of {counted(count, 'subject')}.")
+    return replace(part, subjects=part.ids)
+
+
+def _has_runs(part: Part, path: Path) -> bool:
+    return path.is_dir() and part.ids is not None and len(set(part.ids)) < len(part.ids)
+
+
+def _with_labels_found(layout: Layout, paths: list[Path]) -> Layout:
+    """A study's labels file may be named from within its folder."""
+    if layout.labels is None or Path(layout.labels).exists():
+        return layout
+    inside = (path / layout.labels for path in paths if (path / layout.labels).exists())
+    return replace(layout, labels=next(inside, layout.labels))
 
 
 def _check_paths(paths: list[Path], layout: Layout) -> None:
@@ -77,7 +119,7 @@ def _check_paths(paths: list[Path], layout: Layout) -> None:
             raise InputError(f"{path} does not exist. Check the path.")
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("The same file is given twice. Give one file for each group.")
-    for name in ("group", "labels", "covariance"):
+    for name in ("group", "trait", "covariance", *["labels"] * (not layout.adjust)):
         if len(paths) > 1 and getattr(layout, name) is not None:
             raise InputError(
                 f"With several files, each holds the samples of one group, so `{name}` does not "
@@ -94,9 +136,14 @@ def _read_part(path: Path, reading: Reading) -> Part:
         part = read_arrays(path, reading)
         refuse_covariance(part.values, str(path))
         return part.with_variables(reading.chosen(part.names, str(path)))
+    from blockggm.io.formats.annotated import read_h5ad
+    from blockggm.io.sheets.labels import with_annotations
     from blockggm.io.sheets.tables import read_folder, read_samples
 
-    return read_folder(path, reading) if path.is_dir() else read_samples(path, reading)
+    if path.is_dir():
+        return read_folder(path, reading)
+    read = read_h5ad if path.suffix.lower() == ".h5ad" else read_samples
+    return with_annotations(read(path, reading), reading)
 
 
 def _read_covariance(path: Path, n_samples: int, reading: Reading) -> Dataset:

@@ -9,7 +9,8 @@ from blockggm.errors import InputError
 ARRAYS = (".npy", ".npz", ".mat")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
-TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat")
+TABLES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".1d", *WORKBOOKS, *PARQUET)
+R_OBJECTS = (".rds", ".rda", ".rdata")
 
 
 def stem_and_suffix(path: Path) -> tuple[str, str]:

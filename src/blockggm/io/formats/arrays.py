@@ -1,5 +1,6 @@
 """NumPy and MATLAB files that hold X and, where they apply, y, names, t and subjects."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -23,7 +24,10 @@ def read_arrays(path: Path, reading: Reading) -> Part:
     """Return the samples of an .npy, .npz or .mat file."""
     with opening(path, "arrays"):
         arrays = _matlab(path) if path.suffix.lower() == ".mat" else _numpy(path)
+    reading.seen.update(dict.fromkeys(arrays))
     found = _take_described(arrays, reading.layout, path)
+    keys = [key for key in arrays if any(matches(name, [key]) for name in reading.layout.described)]
+    described = {key: arrays.pop(key) for key in keys}
     values = _take_values(arrays, path)
     if reading.layout.transpose:
         values = values.swapaxes(0, 1)
@@ -35,7 +39,33 @@ def read_arrays(path: Path, reading: Reading) -> Part:
         _per_sample(found, role, len(values), path) for role in ("sample", "group", "subject")
     )
     times = _times(data, path) if isinstance(data, Curves) else None
-    return Part(str(path), data.values, data.names, times, False, ids, labels, subjects)
+    part = Part(str(path), data.values, data.names, times, False, ids, labels, subjects)
+    return _with_covariates(part, described, reading) if reading.layout.described else part
+
+
+def _with_covariates(part: Part, arrays: Arrays, reading: Reading) -> Part:
+    """Take the covariates and the trait from arrays of their own, or from the columns of X."""
+    import pandas as pd
+
+    from blockggm.io.formats.sheet import Sheet
+    from blockggm.io.sheets.covariates import per_sample
+
+    count, roles = len(part.values), reading.layout.described
+    columns: Arrays = {}
+    for key, array in arrays.items():
+        _check_count(array, key, count, part.source)
+        columns[key] = array.ravel() if array.dtype.kind in "fiu" else _texts(array)
+    wanted = [name for name in roles if part.times is None and not matches(name, list(arrays))]
+    inside = {place for name in wanted for place in matches(name, part.names)}
+    columns |= {part.names[place]: part.values[:, place] for place in inside}
+    covariates = {
+        name: per_sample(column, np.arange(count), roles[name], reading.notes)
+        for name, column in Sheet.whole(pd.DataFrame(columns), part.source)
+        .described(reading)
+        .items()
+    }
+    kept = [place for place in range(len(part.names)) if place not in inside]
+    return replace(part.with_variables(kept), covariates=covariates)
 
 
 def _numpy(path: Path) -> Arrays:
@@ -53,12 +83,17 @@ def _numpy(path: Path) -> Arrays:
 
 
 def _matlab(path: Path) -> Arrays:
-    from scipy.io import loadmat
+    from scipy.io.matlab import MatlabOpaque, loadmat
 
     try:
         loaded = loadmat(path, squeeze_me=True)
     except NotImplementedError as error:
         raise InputError(f"{path} is in MATLAB's HDF5 format. Save it with '-v7'.") from error
+    if any(isinstance(array, MatlabOpaque) for array in loaded.values()):
+        raise InputError(
+            f"{path} holds a string, categorical, table or other object, which only MATLAB reads. "
+            "Save text as cellstr(names), and a table as table2array(T)."
+        )
     return {key: np.asarray(array) for key, array in loaded.items() if not key.startswith("__")}
 
 
@@ -67,9 +102,12 @@ def _take_described(arrays: Arrays, layout: Layout, path: Path) -> Arrays:
     keys = list(arrays)
     chosen = {role: key for role, key in _USUAL_KEYS.items() if key in arrays}
     for role, wanted in layout.roles.items():
-        if not (places := matches(wanted, keys)):
+        if places := matches(wanted, keys):
+            chosen[role] = keys[places[0]]
+        elif layout.labels and role in ("group", "subject", "sample"):
+            chosen.pop(role if role != "sample" else "", None)  # The labels file has it.
+        else:
             raise not_found(role, wanted, keys, str(path))
-        chosen[role] = keys[places[0]]
     found = {role: arrays[key] for role, key in chosen.items()}
     for key in set(chosen.values()):
         del arrays[key]
@@ -88,26 +126,33 @@ def _take_values(arrays: Arrays, path: Path) -> NDArray[Any]:
 
 
 def _texts(array: NDArray[Any]) -> Texts:
-    items = array.ravel().tolist()
-    # MATLAB stores the labels 1 and 2 as floats.
-    items = [int(item) if isinstance(item, float) and item.is_integer() else item for item in items]
-    return np.array(
-        [tidy(item.decode() if isinstance(item, bytes) else str(item)) for item in items]
-    )
+    return np.array([_text(item) for item in array.ravel().tolist()])
+
+
+def _text(item: Any) -> str:
+    # MATLAB stores an empty cell as an array, and the labels 1 and 2 as floats.
+    if np.size(item) == 0 or (isinstance(item, float) and np.isnan(item)):
+        return ""
+    item = int(item) if isinstance(item, float) and item.is_integer() else item
+    return tidy(item.decode() if isinstance(item, bytes) else str(item))
 
 
 def _per_sample(found: Arrays, role: str, count: int, path: Path) -> Texts | None:
     if (array := found.get(role)) is None:
         return None
-    if array.size != count:
-        raise InputError(
-            f"{path} has {array.size} {role} entries for {count} samples. Give one for each, or "
-            "`transpose=True` if the variables come first."
-        )
+    _check_count(array, role, count, str(path))
     texts = _texts(array)
-    if (unknown := (texts == "") | (array != array).ravel()).any():
+    if (unknown := texts == "").any():
         raise InputError(f"Sample {unknown.argmax() + 1} of {path} has no {role}. Give it one.")
     return texts
+
+
+def _check_count(array: NDArray[Any], role: str, count: int, source: str) -> None:
+    if array.size != count:
+        raise InputError(
+            f"{source} has {array.size} {role} entries for {count} samples. Give one for each, or "
+            "`transpose=True` if the variables come first."
+        )
 
 
 def _times(curves: Curves, path: Path) -> Floats:

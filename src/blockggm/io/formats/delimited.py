@@ -4,18 +4,19 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 from blockggm.data.names import matches, names_ids
 from blockggm.errors import InputError
 from blockggm.io import cells
-from blockggm.io.formats import opening
+from blockggm.io.formats import geo, opening
 from blockggm.io.formats.header import HEAD_ROWS, Row, filled, find_header
 from blockggm.io.formats.parsing import Dialect, parse
 from blockggm.io.formats.sheet import Column, Origin, Sheet
 from blockggm.io.formats.text import Text
-from blockggm.io.layout import Reading
+from blockggm.io.layout import Layout, Reading
 
 # Guesses are made from about this many cells, however wide the table.
 _GUESS_CELLS = 4_000
@@ -23,21 +24,36 @@ _GUESS_CELLS = 4_000
 
 def read_delimited(path: Path, reading: Reading) -> Sheet:
     """Return the cells of a text file: as numbers in a column of clean numbers, else as text."""
-    layout = reading.layout
     with opening(path, "a text table"):
         text = Text.of(path, reading)
-        delimiter = _delimiter(text)
-        head = list(islice(text.rows(delimiter), HEAD_ROWS + (layout.header or 0)))
-        names, skipped = find_header(head, str(path), reading)
-        width = max(len(names), *map(len, head[skipped:]))
-        sample = head[skipped:][: max(_GUESS_CELLS // width, 5)]
-        decimal = layout.decimal or _decimal(sample, delimiter, path)
-        dialect = Dialect(delimiter, decimal, skipped, width)
-        columns = parse(text, dialect, _text_lengths(names, sample, reading))
-        origin = Origin(str(path), decimal, certain=layout.decimal is not None)
-        sheet = Sheet.of(columns, names, origin, first_row=skipped + 1)
-        _refuse_ragged_rows(text, dialect, sheet.columns[-1], names)
+        if not geo.is_series_matrix(text):
+            return _read(text, _delimiter(text), reading)
+        table, above = geo.split_series(text)
+        layout = Layout(header=len(above) + 1, decimal=".", transpose=True)
+        sheet = _read(table, "\t", Reading(layout, reading.notes))
+    return replace(sheet, annotations=geo.annotations(above, sheet.names[1:], str(path)))
+
+
+def _read(text: Text, delimiter: str, reading: Reading) -> Sheet:
+    layout, path = reading.layout, text.path
+    head = list(islice(text.rows(delimiter), HEAD_ROWS + (layout.header or 0)))
+    names, skipped = find_header(head, str(path), reading, _quotes_header(text, delimiter))
+    width = max(len(names), *map(len, head[skipped:]))
+    sample = head[skipped:][: max(_GUESS_CELLS // width, 5)]
+    decimal = layout.decimal or _decimal(sample, delimiter, path)
+    dialect = Dialect(delimiter, decimal, skipped, width)
+    columns = parse(text, dialect, _text_lengths(names, sample, reading))
+    origin = Origin(str(path), decimal, certain=layout.decimal is not None)
+    sheet = Sheet.of(columns, names, origin, first_row=skipped + 1)
+    _refuse_ragged_rows(text, dialect, sheet.columns[-1], names)
     return sheet
+
+
+def _quotes_header(text: Text, delimiter: str) -> bool:
+    """Tell whether the first row alone is all in quotes, which is how R marks names."""
+    lines = next(text.chunks(), b"").splitlines()[:2]
+    quoted = [all(c.endswith(b'"') for c in line.split(delimiter.encode())) for line in lines]
+    return quoted == [True, False]
 
 
 def _delimiter(text: Text) -> str:
@@ -73,10 +89,10 @@ def _text_lengths(names: list[str], sample: Sequence[Row], reading: Reading) -> 
     """Return the longest cell of each column that is kept as typed, so that 007 and NA survive."""
     layout = reading.layout
     keys = [name for role, name in layout.roles.items() if role not in ("time", "value")]
-    texts = {place for name in keys for place in matches(name, names)}
+    texts = {place for name in [*keys, *layout.adjust] for place in matches(name, names)}
     columns = list(zip_longest(*sample, [""] * len(names), fillvalue=""))
-    has_label_rows = layout.transpose and (layout.group or layout.subject) and not layout.labels
-    if reading.only_text or has_label_rows:
+    has_label_rows = layout.transpose and (layout.group or layout.subject or layout.adjust)
+    if reading.only_text or (has_label_rows and not layout.labels):
         texts.update(range(len(names)))
     elif layout.transpose:
         texts.add(0)

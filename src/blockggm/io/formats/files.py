@@ -18,6 +18,11 @@ from blockggm.io.layout import Reading, not_found
 def read_sheet(path: Path, reading: Reading) -> Sheet:
     """Read a file by its extension. Any that is not known is taken for text."""
     suffix = formats.stem_and_suffix(path)[1]
+    if suffix in formats.R_OBJECTS:
+        raise InputError(
+            f"{path} holds R objects, which only R reads. Save the table there, with "
+            'write.csv(x, "data.csv").'
+        )
     if suffix in formats.WORKBOOKS:
         sheet = read_workbook(path, reading)
     elif suffix in formats.PARQUET:

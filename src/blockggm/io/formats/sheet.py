@@ -13,7 +13,7 @@ import pandas as pd
 from blockggm.data.names import matches, tidy
 from blockggm.errors import InputError
 from blockggm.io import cells
-from blockggm.io.layout import not_found
+from blockggm.io.layout import Reading, not_found
 from blockggm.numerics.arrays import Floats, Ints, Mask
 
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
@@ -127,6 +127,8 @@ class Sheet:
     columns: list[Column]
     origin: Origin
     n_empty_rows: int = 0
+    first_row: int = 0
+    annotations: Sheet | None = None  # Of the columns after the first, which are then samples.
 
     @classmethod
     def of(cls, series: list[Any], names: list[str], origin: Origin, first_row: int) -> Sheet:
@@ -146,12 +148,25 @@ class Sheet:
             rows = rows[kept]
             columns = [replace(column, cells=column.cells[kept], rows=rows) for column in columns]
         _refuse_summary_row(columns)
-        return cls(columns, origin, n_empty_rows=int(rows[-1]) - first_row + 1 - len(rows))
+        return cls(columns, origin, int(rows[-1]) - first_row + 1 - len(rows), first_row)
+
+    @classmethod
+    def whole(cls, frame: pd.DataFrame, source: str) -> Sheet:
+        """Take every row and column of a frame."""
+        origin, rows = Origin(source), np.arange(1, len(frame) + 1)
+        named = frame.items()
+        return cls([Column(tidy(str(name)), _cells(c), rows, origin) for name, c in named], origin)
 
     @property
     def names(self) -> list[str]:
         """The columns' names, which may repeat."""
         return [column.name for column in self.columns]
+
+    def described(self, reading: Reading) -> dict[str, Column]:
+        """Return those columns of `adjust` and `trait` that are here."""
+        reading.seen.update(dict.fromkeys(self.names))
+        wanted = reading.layout.described.items()
+        return {name: self.column(role, name) for name, role in wanted if matches(name, self.names)}
 
     def column(self, role: str, wanted: str) -> Column:
         """Return the one column that a role names."""

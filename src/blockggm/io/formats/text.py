@@ -31,7 +31,8 @@ class Text:
         if plain and all(chunk.isascii() and b"\0" not in chunk for chunk in cls(path).chunks()):
             return cls(path)
         raw = path.read_bytes()
-        text = _decoded(gzip.decompress(raw) if path.suffix.lower() == ".gz" else raw, reading)
+        unpacked = gzip.decompress(raw) if path.suffix.lower() == ".gz" else raw
+        text = _decoded(unpacked, path, reading)
         if "\0" in text:
             raise InputError(
                 f"{path} is not plain text: it holds NUL bytes. Save it as CSV, give it the "
@@ -61,12 +62,16 @@ class Text:
             yield from csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def _decoded(raw: bytes, reading: Reading) -> str:
+def _decoded(raw: bytes, path: Path, reading: Reading) -> str:
     if encoding := reading.layout.encoding:
         return raw.decode(encoding).removeprefix("\ufeff")
     from bs4.dammit import UnicodeDammit
 
     decoded = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"])
+    if decoded.contains_replacement_characters:
+        raise InputError(
+            f"{path} is not in UTF-8, UTF-16 or Windows-1252. Name its encoding with `encoding`."
+        )
     if not (used := decoded.original_encoding or "utf").startswith("utf"):
         reading.notes.append(f"Read the text as {used}. If names look wrong, give `encoding`.")
     return decoded.unicode_markup or ""

@@ -1,5 +1,6 @@
 """Decide which columns are variables, and which one identifies the samples."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from enum import Enum
@@ -14,6 +15,10 @@ from blockggm.io.layout import Reading
 
 # Fewer rows than this may rise, or hold each of 1 to n, by chance.
 _LEAST_FOR_PATTERN = 10
+_QUALTRICS = re.compile(
+    r"(Start|End|Recorded)Date|Status|IPAddress|Progress|Duration \(in seconds\)|Finished"
+    r"|Location(Lat|Long)itude|ExternalReference"
+)
 
 
 class Kind(Enum):
@@ -23,6 +28,7 @@ class Kind(Enum):
     IDS = "IDs"
     TEXT = "text"
     EMPTY = "no values"
+    PARADATA = "the survey's own records"
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,8 @@ class Roles:
 
     named: dict[str, Column]
     variables: list[Column]
+    described: dict[str, Column]
+    first_row: int = 0
 
 
 def assign_roles(sheet: Sheet, reading: Reading, wanted: dict[str, str], find_ids: bool) -> Roles:
@@ -38,12 +46,18 @@ def assign_roles(sheet: Sheet, reading: Reading, wanted: dict[str, str], find_id
     named = {role: sheet.column(role, name) for role, name in wanted.items()}
     taken = set(named.values())
     if len(taken) < len(named) - (named.get("sample", 0) is named.get("subject")):
-        raise InputError(f"Two of {quoted(f'--{f}' for f in named)} name one column. Change one.")
+        raise InputError(
+            f"Two of {', '.join(f'`{f}`' for f in named)} name one column. Change one."
+        )
+    described = sheet.described(reading)
     if "value" in named:
-        return Roles(named, [])
+        return Roles(named, [], described)
+    taken |= set(described.values())
     dropped = reading.dropped(sheet.names)
     rest = [c for place, c in enumerate(sheet.columns) if c not in taken and place not in dropped]
     kinds = _kinds(rest)
+    if "ResponseId" in sheet.names:
+        kinds |= {column: Kind.PARADATA for column in rest if _QUALTRICS.fullmatch(column.name)}
     if reading.layout.columns:
         chosen = (
             sheet.columns[place] for place in reading.chosen(sheet.names, sheet.origin.source)
@@ -59,8 +73,9 @@ def assign_roles(sheet: Sheet, reading: Reading, wanted: dict[str, str], find_id
         named["sample"] = ids
         del others[ids]
     if not reading.layout.columns:
-        _note_left_out(others, "group" in named, reading.notes)
-    return Roles(named, variables)
+        compared = "group" in named or reading.layout.trait is not None
+        _note_left_out(others, compared, reading.notes)
+    return Roles(named, variables, described, sheet.first_row)
 
 
 def kind_of(column: Column) -> Kind:
@@ -157,7 +172,7 @@ def _check_variables(variables: list[Column], sheet: Sheet) -> None:
 
 
 def _note_left_out(others: dict[Column, Kind], grouped: bool, notes: list[str]) -> None:
-    for kind in (Kind.IDS, Kind.TEXT, Kind.EMPTY):
+    for kind in (Kind.IDS, Kind.TEXT, Kind.EMPTY, Kind.PARADATA):
         if names := [column.name or "(unnamed)" for column in others if others[column] is kind]:
             advice = " To compare groups, name one with `group`." * (
                 kind is Kind.TEXT and not grouped

@@ -10,6 +10,7 @@ from blockggm.io.formats.sheet import Column
 from blockggm.io.grids import rows_by_curve, taken
 from blockggm.io.layout import Reading
 from blockggm.io.parts import Part
+from blockggm.io.sheets.covariates import per_sample
 from blockggm.io.sheets.keys import Key, numbered
 from blockggm.io.sheets.roles import Roles
 from blockggm.io.sheets.times import read_times
@@ -31,7 +32,12 @@ def gather(roles: Roles, source: str, reading: Reading, one_sample: bool = False
         part = replace(part, values=part.values[:, :, 0], times=None)
     subjects, labels = texts.get("subject"), texts.get("group")
     ids = texts.get("sample", subjects)
-    return replace(part, dated=dated, ids=ids, labels=labels, subjects=subjects)
+    covariates = {
+        name: per_sample(column, samples, reading.layout.described[name], reading.notes)
+        for name, column in roles.described.items()
+    }
+    part = replace(part, dated=dated, covariates=covariates)
+    return replace(part, ids=ids, labels=labels, subjects=subjects)
 
 
 def _keys(roles: Roles, reading: Reading) -> dict[str, Key]:
@@ -71,7 +77,12 @@ def _times(roles: Roles, count: int, one_sample: bool) -> tuple[Floats, bool]:
         return read_times(roles.named["time"])
     if one_sample and "value" in roles.named:
         raise InputError("Name the column of times with `time`.")
-    return (np.arange(count, dtype=np.float64) if one_sample else np.zeros(count)), False
+    if not one_sample:
+        return np.zeros(count), False
+    # An empty row is a missing time, such as a scrubbed frame, unless every other row is empty.
+    rows = roles.variables[0].rows.astype(np.float64)
+    spaced = count > 2 and (np.diff(rows) == 2).all()
+    return np.arange(count, dtype=np.float64) if spaced else rows - roles.first_row, False
 
 
 def _wide(roles: Roles, samples: Ints, times: Floats, source: str, reading: Reading) -> Part:

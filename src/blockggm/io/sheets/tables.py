@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from blockggm.data.names import matches, names_samples, natural_key, positions, tidy
+from blockggm.data.names import matches, names_samples, positions
 from blockggm.errors import InputError, quoted
-from blockggm.io import formats
 from blockggm.io.formats.files import read_sheet
-from blockggm.io.formats.sheet import Column
+from blockggm.io.formats.sheet import Column, Sheet
 from blockggm.io.layout import Reading
 from blockggm.io.parts import Part, stacked
 from blockggm.io.sheets.roles import assign_roles
 from blockggm.io.sheets.samples import gather
 from blockggm.io.sheets.transposing import HEADER, transposed
+from blockggm.io.study import sample_files
 from blockggm.progress import track
 
 
@@ -22,9 +22,10 @@ def read_samples(path: Path, reading: Reading, one_sample: bool = False) -> Part
     """Return the samples of a long or wide table, or the one sample whose curves it holds."""
     layout, wanted = reading.layout, reading.layout.roles
     sheet = read_sheet(path, reading)
-    if layout.labels:  # These fields then name columns of the labels file.
-        wanted.pop("group", None)
-        for role in ("sample", "subject"):
+    if sheet.annotations:
+        return _read_series(sheet, reading)
+    if reading.labels:  # These fields may then name columns of the labels file.
+        for role in ("sample", "subject", "group"):
             if role in wanted and not matches(wanted[role], sheet.names):
                 del wanted[role]
     if layout.transpose:
@@ -39,37 +40,23 @@ def read_samples(path: Path, reading: Reading, one_sample: bool = False) -> Part
     return gather(roles, str(path), reading, one_sample)
 
 
+def _read_series(sheet: Sheet, reading: Reading) -> Part:
+    """Return the samples of a GEO series, in the order of its annotations."""
+    probes, *samples = sheet.columns
+    names, source = list(map(probes.text, range(len(probes.cells)))), sheet.origin.source
+    values = np.array([column.numbers() for column in samples])
+    part = Part(source, values, names, ids=np.array(sheet.names[1:]), annotations=sheet.annotations)
+    return part.with_variables(reading.chosen(names, source))
+
+
 def read_folder(folder: Path, reading: Reading) -> Part:
-    """Return one sample of curves for each table in the folder, with the file's name as its ID."""
-    files = _sample_files(folder, reading)
+    """Return one sample of curves for each table in the folder. Its ID is that of its owner."""
+    files = sample_files(folder, reading)
     parts = [
-        replace(read_samples(files[name], reading, one_sample=True), ids=np.array([name]))
-        for name in track(sorted(files, key=natural_key), "Reading", len(files))
+        replace(read_samples(file.path, reading, one_sample=True), ids=np.array([owner]))
+        for file, owner in track(files, "Reading", len(files))
     ]
     return replace(stacked(parts), source=str(folder))
-
-
-def _sample_files(folder: Path, reading: Reading) -> dict[str, Path]:
-    labels = reading.layout.labels
-    files: dict[str, Path] = {}
-    skipped = []
-    for path in sorted(folder.iterdir()):
-        stem, suffix = formats.stem_and_suffix(path)
-        # Hidden files, and the locks that Excel leaves beside an open workbook.
-        if path.name.startswith((".", "~$")) or (labels and path.samefile(labels)):
-            continue
-        if suffix not in formats.TEXT + formats.WORKBOOKS + formats.PARQUET or stem == "README":
-            skipped.append(path.name)
-        elif files.setdefault(tidy(stem), path) is not path:
-            raise InputError(f"{folder} has two files for the sample {stem!r}. Keep one.")
-    if not files:
-        raise InputError(
-            f"{folder} holds no CSV, TSV, Excel or Parquet file. Give a folder with one for each "
-            "sample. For groups in subfolders, give the subfolders."
-        )
-    if skipped:
-        reading.notes.append(f"Skipped what is not a sample's table: {quoted(skipped)}.")
-    return files
 
 
 def _names_time(name: str) -> bool:

@@ -11,7 +11,7 @@ from blockggm.io.cells import is_missing, is_number
 from blockggm.io.formats.sheet import Column
 from blockggm.numerics.arrays import Floats
 
-_CLOCK = re.compile(r"(\d+ days? )?\d+:\d\d(:\d\d([.,]\d+)?)?")
+_CLOCK = re.compile(r"(\d+ days?,? )?\d+:\d\d(:\d\d([.,]\d+)?)?")
 _REMEDY = "Write times as numbers, as 13:45:00, or as 2024-01-31 13:45:00."
 
 
@@ -33,7 +33,8 @@ def read_times(column: Column) -> tuple[Floats, bool]:
 
 
 def _clock_times(column: Column) -> Floats:
-    full = [text + ":00" * (text.count(":") == 1) for text in column.texts]
+    # Python writes a span as "1 day, 2:00:00".
+    full = [text.replace(", ", " ") + ":00" * (text.count(":") == 1) for text in column.texts]
     spans = pd.to_timedelta(
         [t.replace(",", ".") if ":" in t else "" for t in full], errors="coerce"
     )
