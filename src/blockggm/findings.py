@@ -1,6 +1,6 @@
 """What a fit found, as plain data: the one source of every summary, figure and file."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
 from typing import Any, Literal, Self
 
@@ -67,9 +67,9 @@ class Findings(Summary):
     eigenfunctions: Floats | None = None
 
     @classmethod
-    def of_steps(cls, steps: list[Step], **fields: Any) -> Self:
+    def of_steps(cls, steps: list[Step], **own: Any) -> Self:
         explanation = " ".join(sentences(steps, EXPLANATION))
-        return cls(steps=steps, explanation=explanation, notes=sentences(steps, NOTES), **fields)
+        return cls(steps=steps, explanation=explanation, notes=sentences(steps, NOTES), **own)
 
     @property
     def is_difference(self) -> bool:
@@ -100,6 +100,24 @@ class Findings(Summary):
             "reversed", np.False_
         )
         return self.graph.edges.assign(shared=shared, **weights)
+
+    @cached_property
+    def nodes(self) -> pd.DataFrame:
+        """The graph's centralities, a row for each variable. A joint model adds each group's."""
+        own = [
+            graph.nodes.add_suffix(f" in {label}", axis=1) for label, graph in self.graphs.items()
+        ]
+        return pd.concat([self.graph.nodes, *own], axis=1)
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Those of `TABLES` that this result has."""
+        return {name: table for name in TABLES if (table := getattr(self, name)) is not None}
+
+    @property
+    def is_tested(self) -> bool:
+        """Whether each edge has a test of its own."""
+        return "q_value" in self.graph.edges
 
     @property
     def group_columns(self) -> list[str]:
@@ -147,6 +165,12 @@ class Findings(Summary):
 
     def __repr__(self) -> str:
         return f"Findings({self.model}, {self.graph})"
+
+
+# The fields that are data frames, each of which is saved under its name, without its index.
+TABLES = tuple(
+    each.name for each in fields(Findings) if each.type in (pd.DataFrame, pd.DataFrame | None)
+)
 
 
 def findings_of(model: Any) -> Findings:

@@ -39,6 +39,27 @@ def test_joint_tells_shared_edges_from_specific_ones(blockggm):
     assert "2 connections among 5 variables, of which both groups share 1." in run.stdout
 
 
+def test_a_reversed_edge_is_told_and_saved_as_such(blockggm):
+    table = pd.read_csv("table.csv")
+    table.loc[table["arm"] == "b", "c"] *= -1
+    table.to_csv("table.csv", index=False)
+    run = blockggm("joint table.csv --group arm --fdr 0.01 --out out")
+    edges = load("out").edges
+    assert pairs(edges[edges["reversed"]]) == {"bc"}
+    assert "both groups share 0; 1 is reversed." in run.stdout
+    assert "Reversed: 1 edge" in run.stdout
+    assert pd.read_csv("out/nodes.csv")["degree in a"].tolist() == [0, 1, 1, 0, 0]
+
+
+@pytest.mark.parametrize("flags", ["", "--drop e"])
+def test_penalty_weights_keep_a_pair_in_or_out(blockggm, flags):
+    Path("prior.csv").write_text(
+        ",d,c,b,a,e\nd,,,,,\nc,1,,,,\nb,1,Inf,,,\na,0,1,1,,\ne,1,1,1,inf,\n"
+    )
+    blockggm(f"network table.csv --fdr 0.001 --penalty-weights prior.csv --out out {flags}")
+    assert pairs(load("out").edges) == {"ad"}
+
+
 def test_the_recorded_command_gives_the_same_files(blockggm):
     line = "blocks table.csv --blocks 2 --edges 2 --no-standardize --drop d --quiet --out 'my out'"
     assert blockggm(line).stdout == ""
@@ -70,6 +91,9 @@ def test_curves_and_covariances_get_their_own_estimators(blockggm):
         ("network absent.csv", "does not exist"),
         ("network table.csv --edges -1", "--edges is -1"),
         ("network table.csv --edges 1 --alpha 0.1", "Give only one"),
+        ("network table.csv --fdr 10", "--fdr is 10"),
+        ("network table.csv --fdr 0.2 --criterion cv", "Give only one"),
+        ("network table.csv --penalty-weights table.csv", "not a square matrix"),
         ("network table.csv --criterion best", "--criterion is 'best'"),
         ("network table.csv --components 2", "--components applies to curves"),
         ("network table.csv --group arm", "Use 'diff'"),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from blockggm import InputError, load, save
+from blockggm import InputError, JointGraphicalLasso, load, save
 from blockggm.report.folder import replace_files
 from blockggm.report.methods import describe
 
@@ -29,6 +29,20 @@ def test_a_result_loads_back_exactly(awkward, saved):
     pd.testing.assert_frame_equal(result.edges, awkward.graph_.edges, check_exact=True)
     pd.testing.assert_frame_equal(result.blocks, awkward.block_strengths_, check_exact=True)
     assert np.array_equal(result.matrices[0].toarray(), awkward.precision_)
+
+
+def test_every_column_of_every_graph_loads_back(tmp_path):
+    values = np.random.default_rng(0).normal(size=(400, 5)).cumsum(axis=1)
+    values[200:, 0] *= -1
+    fitted = JointGraphicalLasso(n_resamples=3).fit(values, np.repeat(["a/b", "c"], 200)).findings_
+    save(fitted, tmp_path)
+    loaded = load(tmp_path)
+    assert loaded.edges["reversed"].sum() == 1
+    assert {"degree_sd", "strength in c"} < set(loaded.nodes)
+    for group in (None, "a/b", "c"):
+        for table in ("edges", "nodes"):
+            both = (getattr(each.graph_of(group), table) for each in (fitted, loaded))
+            pd.testing.assert_frame_equal(*both, check_exact=True)
 
 
 def test_the_stored_result_of_format_1_still_loads():

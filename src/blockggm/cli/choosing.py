@@ -3,6 +3,8 @@
 import csv
 from typing import Any
 
+import pandas as pd
+
 import blockggm
 from blockggm.cli import flags
 from blockggm.cli.request import Request
@@ -10,12 +12,15 @@ from blockggm.data import Curves
 from blockggm.errors import InputError
 from blockggm.inference.permutation import usual_permutations
 from blockggm.io import Dataset, Layout
+from blockggm.io.sheets.tables import read_weights
 from blockggm.models.parameters import CONSTRAINTS
 
 _EXCLUSIVE = [
     ("alpha", "n_edges"),
     ("criterion", "alpha"),
     ("criterion", "n_edges"),
+    ("fdr", "alpha"),
+    ("fdr", "n_edges"),
     ("overlap", "hard"),
     ("n_jobs", "scheduler"),
 ]
@@ -33,6 +38,11 @@ def check_flags(request: Request) -> None:
             raise InputError(
                 f"{names[second]} leaves {names[first]} nothing to set. Give only one."
             )
+    if "fdr" in given and given.get("criterion", "fdr") not in ("fdr", "test"):
+        raise InputError(
+            f"--criterion {given['criterion']} tests no edge, so --fdr has nothing to set. Give "
+            "only one."
+        )
     if "positions" in given and "out" not in given:
         raise InputError("--positions places the nodes of a figure. Add --out DIR to get one.")
     grouped = "group" in given or ("labels" in given and "subject" not in given)
@@ -69,8 +79,18 @@ def estimator_for(request: Request, dataset: Dataset) -> Any:
         )
     if "standardize" in parameters:  # The flag is --no-standardize.
         parameters["standardize"] = False
+    if "penalty_weights" in parameters:
+        parameters["penalty_weights"] = _penalty_weights(request, dataset.data.names)
     model = getattr(blockggm, command.for_curves if curves else command.for_tables)(**parameters)
     if getattr(model, "n_permutations", None) == "auto":
         # Python skips the test when the graph's size is given. A report should never lack it.
         model.n_permutations = usual_permutations(model.level)
     return model
+
+
+def _penalty_weights(request: Request, names: list[str]) -> pd.DataFrame:
+    weights = read_weights(request.given["penalty_weights"], request.given.get("encoding"))
+    # The file may still name the variables that the user left out of the data.
+    kept = weights.index.intersection(names)
+    narrowed = len(kept) and request.given.keys() & {"columns", "drop"}
+    return weights.loc[kept, kept] if narrowed else weights

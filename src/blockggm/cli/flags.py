@@ -89,6 +89,7 @@ OUTPUT = _panel(
 )
 MODEL = _panel(
     "Model",
+    Flag("--fdr", "Q", float, "The false discovery rate of the edges; 0.1 by default."),
     Flag("--edges", "N", int, "Report the largest graph with at most N edges.", "n_edges"),
     _automatic("--alpha", "A", float, "The penalty. By default the data chooses it.", "alpha"),
     _automatic(
@@ -102,6 +103,12 @@ ONE_NETWORK = _panel(
     "Model",
     _LIKELIHOOD,
     Flag("--penalize-diagonal", "", bool, "Penalise the diagonal too."),
+    Flag(
+        "--penalty-weights",
+        "FILE",
+        Path,
+        "A square table of prior weights, with names: 0 keeps a pair in, inf keeps it out.",
+    ),
 )
 BLOCKS = _panel(
     "Blocks",

@@ -28,11 +28,18 @@ def print_summary(result: Findings) -> None:
 
 
 def _print_edges(result: Findings) -> None:
+    """Leave the p-values to the files, so that the table fits a terminal."""
+    edges = result.edges.drop(columns="p_value", errors="ignore")
     if not result.graphs:
-        print_table(result.edges, "edges")
+        print_table(edges, "edges")
         return
-    edges, shared = result.edges.drop(columns=["weight", "shared"]), result.edges["shared"]
-    for title, rows in (("In all groups", edges[shared]), ("In some groups only", edges[~shared])):
+    shared, flipped = edges["shared"], edges.get("reversed", False) & ~edges["shared"]
+    for title, chosen, test in (
+        ("In all groups", shared, "q_value"),
+        ("In some groups only", ~shared & ~flipped, "difference_q_value"),
+        *[("Reversed", flipped, "difference_q_value")] * bool(flipped.any()),
+    ):
+        rows = edges[chosen].filter(["source", "target", *result.group_columns, test, "stability"])
         say(f"\n{title}: {counted(len(rows), 'edge')}", "bold")
         if len(rows):
             print_table(rows, "edges")

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 
-from blockggm.findings import Findings
+from blockggm.findings import TABLES, Findings
 from blockggm.graph import Graph
 
 _Columns = Mapping[str, Any]
@@ -17,15 +18,15 @@ _NAMED = ("source", "target", "variable")
 
 def pack(result: Findings) -> bytes:
     """Store each table's columns under "table/column"."""
-    tables: dict[str, Any] = {"graph": result.graph.edges, "selection": result.selection}
-    tables |= {f"graph{k}": graph.edges for k, graph in enumerate(result.graphs.values())}
+    tables: dict[str, Any] = dict(result.tables)
+    suffixes = ["", *range(len(result.graphs))]
+    for suffix, graph in zip(suffixes, [result.graph, *result.graphs.values()], strict=True):
+        tables |= {f"graph{suffix}": graph.edges, f"nodes{suffix}": graph.node_attributes}
     tables |= {f"matrix{k}": _entries(matrix) for k, matrix in enumerate(result.matrices)}
-    if result.blocks is not None:
-        tables["blocks"] = result.blocks
     if result.times is not None:
         tables["basis"] = {"times": result.times, "eigenfunctions": result.eigenfunctions}
     arrays: dict[str, Any] = {
-        f"{table}/{key}": result.index_of(values) if key in _NAMED else np.asarray(values)
+        f"{table}/{key}": result.index_of(values) if key in _NAMED else _plain(values)
         for table, columns in tables.items()
         for key, values in columns.items()
     }
@@ -41,22 +42,29 @@ def unpack(content: bytes, names: list[str], classes: list[str]) -> dict[str, An
         for path, values in arrays.items():
             table, key = path.split("/", 1)
             tables.setdefault(table, {})[key] = values
-    blocks, basis = tables.get("blocks"), tables.get("basis", {})
-    if blocks is not None:
-        blocks["variable"] = pd.Index(names)[blocks["variable"]]
+    basis = tables.get("basis", {})
     return {
-        "graph": _graph(tables["graph"], names),
+        "graph": _graph(tables, "", names),
         "graphs": {
-            label: _graph(tables[f"graph{k}"], names)
+            label: _graph(tables, str(k), names)
             for k, label in enumerate(classes)
             if f"graph{k}" in tables
         },
-        "blocks": None if blocks is None else pd.DataFrame(blocks),
-        "selection": pd.DataFrame(tables["selection"]),
+        **{name: _frame(tables[name], names) for name in TABLES if name in tables},
         "matrices": [_matrix(each) for key, each in tables.items() if key.startswith("matrix")],
         "times": basis.get("times"),
         "eigenfunctions": basis.get("eigenfunctions"),
     }
+
+
+def _plain(values: Any) -> NDArray[Any]:
+    array = np.asarray(values)
+    return array.astype(str) if array.dtype == object else array
+
+
+def _frame(columns: _Columns, names: list[str]) -> pd.DataFrame:
+    known = pd.Index(names)
+    return pd.DataFrame({k: known[own] if k in _NAMED else own for k, own in columns.items()})
 
 
 def _entries(matrix: sparse.csr_array) -> _Columns:
@@ -69,11 +77,12 @@ def _matrix(entries: _Columns) -> sparse.csr_array:
     return sparse.csr_array((entries["value"], places), shape=tuple(entries["shape"]))
 
 
-def _graph(edges: _Columns, names: list[str]) -> Graph:
+def _graph(tables: Mapping[str, _Columns], suffix: str, names: list[str]) -> Graph:
+    edges = tables[f"graph{suffix}"]
     places, shape = (edges["source"], edges["target"]), (len(names), len(names))
     columns = {
         key: sparse.csr_array((values, places), shape=shape)
         for key, values in edges.items()
         if key not in _NAMED
     }
-    return Graph(names, columns.pop("weight"), columns)
+    return Graph(names, columns.pop("weight"), columns, tables.get(f"nodes{suffix}"))

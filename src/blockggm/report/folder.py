@@ -10,14 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from blockggm.errors import InputError, quoted
+from blockggm.findings import TABLES
 
 FORMAT = "blockggm result"
 SUMMARY = "summary.json"
-FIGURES = ("network", "matrix", "memberships", "surfaces", "selection")
+FIGURES = ("network", "matrix", "memberships", "intervals", "surfaces", "selection")
+CSV_TABLES = ("edges", "nodes", *(table for table in TABLES if table != "selection"))
 # The summary vouches for the other files, so it is the first to go and the last to come.
 _NAMES = (
     SUMMARY,
-    *("edges.csv", "blocks.csv", "graph.graphml", "arrays.npz", "report.html"),
+    *(f"{table}.csv" for table in CSV_TABLES),
+    *("graph.graphml", "arrays.npz", "report.html"),
     *(f"{figure}.svg" for figure in FIGURES),
 )
 

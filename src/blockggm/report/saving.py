@@ -15,6 +15,7 @@ from blockggm.errors import InputError
 from blockggm.findings import Findings, Summary, findings_of
 from blockggm.report import arrays
 from blockggm.report.folder import (
+    CSV_TABLES,
     FORMAT,
     SUMMARY,
     check_folder,
@@ -74,15 +75,14 @@ def render(result: Findings, positions: Positions | None) -> dict[str, bytes]:
     from blockggm.report.page import as_html
 
     pictures = draw_pictures(result, positions)
+    tables = result.tables | {"edges": result.edges, "nodes": result.nodes.reset_index()}
     files = {
         **{f"{picture.name}.svg": picture.svg for picture in pictures},
         "report.html": as_html(result, pictures),
-        "edges.csv": as_csv(result.edges),
+        **{f"{name}.csv": as_csv(tables[name]) for name in CSV_TABLES if name in tables},
         "graph.graphml": as_graphml(result),
         _ARRAYS: arrays.pack(result),
     }
-    if result.blocks is not None:
-        files["blocks.csv"] = as_csv(result.blocks)
     return files | {SUMMARY: _summary(result, files)}
 
 

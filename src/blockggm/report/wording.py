@@ -5,9 +5,22 @@ import pandas as pd
 from blockggm.errors import counted
 from blockggm.findings import Findings
 
+_COLUMNS = {
+    "lower": "Lower and upper bound its 95% interval.",
+    "q_value": "A q-value is the lowest false discovery rate at which the edge passes its test.",
+    "difference_q_value": (
+        "The difference's q-value is that of the test that the groups' weights are equal. An edge "
+        "is shared unless they differ and a group lacks it or has the opposite sign."
+    ),
+    "reversed": "A reversed edge is positive in one group and negative in another.",
+    "stability": "Stability is the share of half-samples in which the edge was found again.",
+}
+
 
 def cell(value: object) -> str:
     """Format one value of a table."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, float):
         return "" if pd.isna(value) else f"{value:#.3g}".rstrip(".") if value else "0"
     return str(value)
@@ -26,8 +39,13 @@ def finding(result: Findings) -> str:
     if result.graphs and result.graph.n_edges:
         shared = int(result.edges["shared"].sum())
         everyone = "both" if len(result.graphs) == 2 else f"all {len(result.graphs)}"
-        return f"{found}, of which {everyone} groups share {shared:,}."
+        return f"{found}, of which {everyone} groups share {shared:,}{_reversals(result)}."
     return f"{found}."
+
+
+def _reversals(result: Findings) -> str:
+    count = int(result.edges["reversed"].sum()) if "reversed" in result.edges else 0
+    return f"; {count:,} {'is' if count == 1 else 'are'} reversed" * bool(count)
 
 
 def _changes(result: Findings) -> str:
@@ -64,20 +82,19 @@ def weight_name(result: Findings) -> str:
 
 def columns(result: Findings) -> str:
     """Say what the columns of the edge table mean."""
-    text = _weights(result)
-    if result.graphs:
-        text += " An edge that one group lacks was not tested for a difference; 'diff' does that."
-    if "stability" in result.edges:
-        text += " Stability is the share of half-samples in which the edge was found again."
-    return text
+    meanings = [text for column, text in _COLUMNS.items() if column in result.edges]
+    if result.graphs and not result.is_tested:
+        meanings.append("An edge that one group lacks was not tested for a difference.")
+    return " ".join([weights(result), *meanings])
 
 
-def _weights(result: Findings) -> str:
+def weights(result: Findings) -> str:
     if not result.is_signed:
         what = "change" if result.is_difference else "connection"
         return f"A weight is the size of the {what} over all times, and has no sign."
     if not result.is_difference:
-        return "A weight is a partial correlation: that of the pair, given all other variables."
+        how = "estimated without a penalty" if result.is_tested else "shrunk by the penalty"
+        return f"A weight is the pair's partial correlation given all other variables, {how}."
     first, second = result.classes
     return (
         f"A weight is the pair's precision in '{first}' minus that in '{second}'. A positive one "

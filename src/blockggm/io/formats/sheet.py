@@ -72,7 +72,7 @@ class Column:
         )
         return 2 * sum(not cells.is_quantity(text) for text in texts) > len(texts)
 
-    def numbers(self) -> Floats:
+    def numbers(self, finite: bool = True) -> Floats:
         """Return the cells as numbers, NaN where missing, or raise at the first stray word."""
         if self.is_numeric:
             values = np.asarray(self.cells, dtype=np.float64)
@@ -82,7 +82,7 @@ class Column:
             if (stray := np.array([value is None for value in parsed])[codes]).any():
                 raise self._stray(int(stray.argmax()))
             values = np.array(parsed, dtype=np.float64)[codes]
-        if (infinite := np.isinf(values)).any():
+        if finite and (infinite := np.isinf(values)).any():
             raise self.error(infinite.argmax(), "is infinite. Correct it, or leave the cell empty.")
         return values
 

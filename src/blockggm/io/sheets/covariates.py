@@ -32,7 +32,7 @@ def per_sample(column: Column, samples: Ints, role: str, notes: list[str]) -> ND
             f"holds {column.text(row)!r}, but the same sample has {column.text(other)!r} in row "
             f"{column.rows[other]}. `{role}` takes one value for each sample. Correct one.",
         )
-    return np.append(values, np.nan)[chosen]
+    return np.take(np.append(values, np.nan), chosen)
 
 
 def _holds_numbers(column: Column) -> bool:

@@ -4,12 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from blockggm.data.names import matches, names_samples, positions
 from blockggm.errors import InputError, quoted
 from blockggm.io.formats.files import read_sheet
 from blockggm.io.formats.sheet import Column, Sheet
-from blockggm.io.layout import Reading
+from blockggm.io.layout import Layout, Reading
 from blockggm.io.parts import Part, stacked
 from blockggm.io.sheets.roles import assign_roles
 from blockggm.io.sheets.samples import gather
@@ -73,7 +74,15 @@ def _guess(wanted: dict[str, str], role: str, candidates: list[str], reading: Re
     reading.notes.append(f"Took the column {candidates[0]!r} for `{role}`.")
 
 
-def read_matrix(path: Path, reading: Reading) -> Part:
+def read_weights(path: Path, encoding: str | None) -> pd.DataFrame:
+    """Return a square table of weights, which may be infinite, with its names on both axes."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    part = read_matrix(path, Reading(Layout(encoding=encoding)), finite=False)
+    return pd.DataFrame(part.values, part.names, part.names)
+
+
+def read_matrix(path: Path, reading: Reading, finite: bool = True) -> Part:
     """Return a square matrix, with rows in the order of the columns and both triangles filled."""
     columns = read_sheet(path, reading).columns
     size = len(columns[0].cells)
@@ -84,10 +93,12 @@ def read_matrix(path: Path, reading: Reading) -> Part:
     if len(numbers) != size:
         raise InputError(
             f"{path} has {size} rows and {len(numbers)} columns of numbers, so it is not a square "
-            "matrix. Leave out `covariance` if it holds samples."
+            "matrix. Give it a row and a column for each variable."
+            + " If it holds samples, leave out `covariance`."
+            * bool(reading.layout.covariance)
         )
     names = [column.name for column in numbers]
-    matrix = np.column_stack([column.numbers() for column in numbers])
+    matrix = np.column_stack([column.numbers(finite) for column in numbers])
     if labels:
         matrix = matrix[_row_order(labels[0], names)]
     return Part(str(path), np.where(np.isnan(matrix), matrix.T, matrix), names)
