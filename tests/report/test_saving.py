@@ -1,5 +1,8 @@
 import json
+import os
 import shutil
+import stat
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -9,7 +12,7 @@ import pandas as pd
 import pytest
 
 from blockggm import InputError, JointGraphicalLasso, load, save
-from blockggm.report.folder import replace_files
+from blockggm.report.folder import digest, replace_files
 from blockggm.report.methods import describe
 
 
@@ -114,6 +117,74 @@ def test_an_interruption_at_any_step_restores_the_earlier_result(folder, monkeyp
     with pytest.raises(KeyboardInterrupt):
         replace_files(folder, {"summary.json": b"new", "edges.csv": b"new"})
     assert contents(folder) == before
+
+
+def test_a_kill_at_any_step_leaves_a_result_and_a_rerun_clears_up(saved, folder, monkeypatch):
+    newer = contents(Path(__file__).with_name("format1"))
+    newer["edges.csv"] = newer["surfaces.svg"] = b"new"
+    summary = json.loads(newer["summary.json"])
+    summary["files"] = {
+        name: digest(newer[name]) for name in ("edges.csv", "surfaces.svg", "arrays.npz")
+    }
+    newer = {name: newer[name] for name in summary["files"]}
+    newer["summary.json"] = json.dumps(summary).encode()
+
+    def kills(folder):
+        """Return a copy of the folder as it stood after each change to it."""
+        copies = []
+
+        def copying(change, *arguments, **options):
+            change(*arguments, **options)
+            copies.append(shutil.copytree(folder, f"{folder}-{len(copies)}"))
+
+        with monkeypatch.context() as patch:
+            for name in ("fsync", "rename", "unlink"):
+                patch.setattr(os, name, partial(copying, getattr(os, name)))
+            replace_files(folder, newer)
+        return [Path(copy) for copy in copies]
+
+    once = kills(folder)
+    halfway = [copy for copy in once if not (copy / "summary.json").exists()]
+    assert len(halfway) > 8
+    twice = kills(Path(shutil.copytree(halfway[2], folder.with_name("again"))))
+    models = []
+    for copy in once + twice:
+        models.append(load(copy).model)
+        replace_files(copy, contents(saved))
+        assert contents(copy) == contents(saved)
+    assert models == sorted(models)
+    assert (models[0], models[-1]) == ("GRAB", "JointGraphicalLasso")
+
+
+def test_results_are_staged_with_ordinary_permissions(folder, monkeypatch):
+    """On Windows, a file keeps those of the folder that it was made in."""
+    (ordinary := folder / "ordinary").mkdir()
+    modes, rename = set(), Path.rename
+
+    def watched(source, target):
+        modes.add(stat.S_IMODE(source.parent.stat().st_mode) if source.parent != folder else None)
+        rename(source, target)
+
+    monkeypatch.setattr(Path, "rename", watched)
+    replace_files(folder, {"summary.json": b"new"})
+    assert modes == {None, stat.S_IMODE(ordinary.stat().st_mode)}
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_damage_to_any_entry_of_the_summary_is_named(saved, tmp_path, version):
+    source = saved if version == 2 else Path(__file__).with_name("format1")
+    path = Path(shutil.copytree(source, tmp_path / "result")) / "summary.json"
+    text = path.read_text()
+    summary = json.loads(text)
+    damaged = [text[:200], "", json.dumps(summary | {"variables": summary["variables"][:2]})]
+    for name in summary.keys() - {"finding", "n_edges"}:
+        damaged.append(json.dumps(summary | {name: [[7]]}))
+    for name in ("format_version", "variables", "settings", "n_samples", "alpha"):
+        damaged.append(json.dumps({key: summary[key] for key in summary.keys() - {name}}))
+    for text in damaged:
+        path.write_text(text)
+        with pytest.raises(InputError, match="damaged"):
+            load(path.parent)
 
 
 def test_a_damaged_newer_or_absent_result_is_refused(folder):

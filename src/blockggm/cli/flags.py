@@ -144,6 +144,6 @@ _SEEDS = {"min": 0, "max": 2**32 - 1}
 RUNNING = _panel(
     "Running",
     Flag("--seed", "N", int, "The seed; 0 by default.", "random_state", options=_SEEDS),
-    Flag("--jobs", "N", int, "Resamples to run at once; -1 for one per core.", "n_jobs"),
+    Flag("--jobs", "N", int, "Resamples to run at once; by default up to one per core.", "n_jobs"),
 )
 CLUSTER = _panel("Running", Flag("--scheduler", "ADDRESS", str, "Resample on this Dask cluster."))

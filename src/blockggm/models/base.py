@@ -19,9 +19,9 @@ from blockggm.graph import Graph
 from blockggm.inference.edges import EdgeTable
 from blockggm.models.parameters import CONSTRAINTS, check_parameters, one_of
 from blockggm.numerics.cluster import dask_backend
-from blockggm.numerics.memory import require_memory
+from blockggm.numerics.memory import count_fitting, require_memory
 from blockggm.numerics.parallel import Repeats
-from blockggm.numerics.threads import threads_for
+from blockggm.numerics.threads import threads_for, usable_cores
 from blockggm.progress import showing_progress
 from blockggm.samples.curves.bases import BasisKind
 from blockggm.samples.design import Design
@@ -155,7 +155,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         parameters = self._parameters
         check_parameters(parameters, CONSTRAINTS | {"criterion": one_of(*self._criteria)})
         names = parameters.keys() & {field.name for field in fields(Settings)}
-        repeats = Repeats(int(check_random_state(self.random_state).randint(2**31)), self.n_jobs)
+        seed = int(check_random_state(self.random_state).randint(2**31))
         with showing_progress(self.verbose):
             data = self._data(X)
             design = self._design(data, y, subjects)
@@ -164,6 +164,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 data, design, Settings(**{k: parameters[k] for k in names})
             )
             self._require_memory(sample)
+            n_cores = count_fitting(self._bytes_to_solve(sample), usable_cores())
+            repeats = Repeats(seed, self.n_jobs, n_cores)
             with threads_for(sample.n_variables * sample.block_size):
                 yield design, preparation, self._problem(sample, preparation, repeats), repeats
 

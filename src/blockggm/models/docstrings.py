@@ -29,6 +29,7 @@ random_state : int, RandomState or None
     Seeds permutations, subsamples and random starts.
 n_jobs : int or None
     The number of permutations, folds or subsamples to run at once. It never changes a result.
+    None follows joblib's configuration, or else uses the cores if the repeats are long enough.
 verbose : bool
     Show progress bars.
 criterion : {"fdr", "ebic", "bic", "aic", "cv", "stars"}

@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -19,39 +19,53 @@ _SMALL = 900
 _OVERLAPPING = range(300, 4000)
 
 _lock = threading.Lock()
-_n_holders = 0
-_usual_counts: list[int] = []
 
 
 @cache
-def _libraries() -> Any:
+def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _threaded() -> list[str]:
+    """Return the BLAS libraries that would use several threads for a call from this one."""
+    return [each["filepath"] for each in _blas().info() if (each["num_threads"] or 1) > 1]
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
-    global _n_holders
-    with _lock:
-        if not _n_holders:
-            _usual_counts[:] = [blas.num_threads for blas in _libraries()]
-            for blas in _libraries():
-                blas.set_num_threads(1)
-        _n_holders += 1
+def one_blas_thread() -> Iterator[None]:
+    """Safe to nest, and from any thread. Use it in each: OpenMP's limit holds for one only."""
+    limits = ExitStack()
     try:
+        with _lock:
+            # In other builds all threads share one. A 1 that another set must not be "restored".
+            if threaded := _threaded():
+                limits.enter_context(_blas().select(filepath=threaded).limit(limits=1))
+                if _threaded() == threaded:  # Another thread has set it, and has the sole say.
+                    limits.close()
         yield
     finally:
         with _lock:
-            _n_holders -= 1
-            if not _n_holders:
-                for blas, count in zip(_libraries(), _usual_counts, strict=True):
-                    blas.set_num_threads(count)
+            limits.close()
+
+
+def usable_cores() -> int:
+    """Count the cores that are this call's to use. A limit on BLAS is taken to mean all work."""
+    from joblib import cpu_count
+
+    cores: int = cpu_count() if _is_alone() else 1
+    return min(cores, max((each["num_threads"] or 1 for each in _blas().info()), default=cores))
+
+
+def _is_alone() -> bool:
+    """A call from another thread is already one of several."""
+    return threading.current_thread() is threading.main_thread()
 
 
 def threads_for(size: int) -> AbstractContextManager[None]:
-    """Limit BLAS while working on matrices of this order. Safe to nest, and from any thread."""
-    return nullcontext() if size > _SMALL else _one_thread()
+    """Limit BLAS while working on matrices of this order."""
+    return nullcontext() if size > _SMALL else one_blas_thread()
 
 
 @cache
@@ -68,19 +82,17 @@ def side_tasks(size: int) -> Iterator[Callable[[Task], Task]]:
     Tasks run in order: on a second thread if that pays at this size and BLAS is allowed one, and
     otherwise at once. Either way, a task's error takes the place of any later one.
     """
-    # A call from another thread is already one of several.
-    alone = threading.current_thread() is threading.main_thread()
-    if not (alone and size in _OVERLAPPING and any(blas.num_threads > 1 for blas in _libraries())):
+    if not (size in _OVERLAPPING and _is_alone() and _threaded()):
         with threads_for(size):
             yield _at_once
         return
     started: list[Future[Any]] = []
 
     def start(task: Task) -> Task:
-        started.append(_second_thread().submit(task))
+        started.append(_second_thread().submit(one_blas_thread()(task)))
         return started[-1].result
 
-    with _one_thread():
+    with one_blas_thread():
         try:
             yield start
         finally:

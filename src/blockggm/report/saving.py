@@ -2,12 +2,12 @@
 
 import csv
 import json
-from contextlib import suppress
 from dataclasses import asdict, fields
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import pandas as pd
 
@@ -20,6 +20,7 @@ from blockggm.report.folder import (
     SUMMARY,
     check_folder,
     digest,
+    locate,
     read_summary,
     replace_files,
 )
@@ -46,27 +47,52 @@ def save(model: Any, folder: str | PathLike[str], *, positions: Positions | None
 def load(folder: str | PathLike[str]) -> Findings:
     """Read a result that `save` or `--out` wrote. Nothing is unpickled."""
     folder = Path(folder)
-    summary = read_summary(folder)
-    if summary is None:
+    path = locate(folder, SUMMARY)
+    if not path.is_file():
         raise InputError(f"{folder} has no {SUMMARY} of blockggm. Give the folder of a result.")
-    if summary.get("format_version") not in (1, FORMAT_VERSION):
+    damaged = InputError(
+        f"{_ARRAYS} or {SUMMARY} in {folder} is missing or damaged, or is not blockggm's. Copy the "
+        "whole folder again, or repeat the run."
+    )
+    summary = read_summary(path)
+    if summary is None or not isinstance(summary.get("format_version"), int):
+        raise damaged
+    if summary["format_version"] not in (1, FORMAT_VERSION):
         raise InputError(
-            f"{folder} is in format {summary.get('format_version')}, and this version of blockggm "
+            f"{folder} is in format {summary['format_version']}, and this version of blockggm "
             f"reads up to {FORMAT_VERSION}. Upgrade blockggm."
         )
-    content = (folder / _ARRAYS).read_bytes() if (folder / _ARRAYS).is_file() else b""
+    path = locate(folder, _ARRAYS)
+    content = path.read_bytes() if path.is_file() else b""
+    if digest(content) != summary["files"].get(_ARRAYS):
+        raise damaged
+    try:
+        return _findings(summary, content)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise damaged from error
+
+
+def _findings(summary: dict[str, Any], content: bytes) -> Findings:
     if summary["format_version"] == 1:
-        with suppress(KeyError):  # It is then refused as damaged.
-            summary = from_version_1(summary)
-    names = [field.name for field in fields(Summary)]
-    if digest(content) != summary["files"].get(_ARRAYS) or {*names, "variables"} - summary.keys():
-        raise InputError(
-            f"{_ARRAYS} or {SUMMARY} in {folder} is missing or damaged. Copy the whole folder "
-            "again, or repeat the run."
-        )
-    numbers = arrays.unpack(content, summary["variables"], summary["classes"])
+        summary = from_version_1(summary)
     summary["steps"] = [Step(**each) for each in summary["steps"]]
-    return Findings(**{name: summary[name] for name in names}, **numbers)
+    kinds = get_type_hints(Summary)
+    for name, kind in (kinds | {"variables": list[str]}).items():
+        if not _conforms(summary[name], kind):
+            raise TypeError(f"{name} is {summary[name]!r}")
+    numbers = arrays.unpack(content, summary["variables"], summary["classes"])
+    return Findings(**{name: summary[name] for name in kinds}, **numbers)
+
+
+def _conforms(value: Any, kind: Any) -> bool:
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is Literal:
+        return value in parts
+    if origin is UnionType:
+        return any(_conforms(value, part) for part in parts)
+    if origin is list:
+        return isinstance(value, list) and all(_conforms(each, parts[0]) for each in value)
+    return kind is Any or isinstance(value, (int, float) if kind is float else origin or kind)
 
 
 def render(result: Findings, positions: Positions | None) -> dict[str, bytes]:
