@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from blockggm.exports import lazy
 
 if TYPE_CHECKING:
-    from blockggm.data import Covariance, Curves, Table
+    from blockggm.data import Covariance, Curves, Recordings, Table
     from blockggm.errors import BlockGGMError, ClusterError, InputError, NoSolutionError
     from blockggm.graph import Graph
     from blockggm.models.differences import DifferentialNetwork, FuDGE
@@ -30,13 +30,14 @@ __all__ = [
     "JointGraphicalLasso",
     "NoSolutionError",
     "Path",
+    "Recordings",
     "Table",
     "load",
     "save",
 ]
 __getattr__ = lazy(
     {
-        "data": "Covariance Curves Table",
+        "data": "Covariance Curves Recordings Table",
         "errors": "BlockGGMError ClusterError InputError NoSolutionError",
         "graph": "Graph",
         "models.differences": "DifferentialNetwork FuDGE",

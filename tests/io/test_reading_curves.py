@@ -52,7 +52,7 @@ def test_a_folder_holds_a_file_for_each_sample(tmp_path, write):
 def test_files_without_times_count_their_rows(tmp_path, write):
     write("a,b\n1,5\n4,2\n3,3\n", "ill/s1.csv")
     write("a,b\n7,8\n2,9\n", "well/s1.csv")
-    dataset = read_dataset([tmp_path / "ill", tmp_path / "well"])
+    dataset = read_dataset([tmp_path / "ill", tmp_path / "well"], Layout(curves=True))
     assert dataset.labels.tolist() == ["ill", "well"]
     assert dataset.data.times.tolist() == [0, 1, 2]
     assert_array_equal(dataset.data.values[:, 0], [[1, 4, 3], [7, 2, np.nan]])

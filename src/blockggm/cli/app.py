@@ -28,11 +28,12 @@ COMMANDS = (
     ),
     Command(
         "diff",
-        "Find the connections that differ between two groups.",
+        "Find the connections that differ between groups, or change with a trait.",
         "DifferentialNetwork",
         "FuDGE",
         flags.CHANGES,
         compares_groups=True,
+        own_reading=flags.TRAIT,
     ),
     Command(
         "joint",
@@ -64,7 +65,7 @@ def _root(
         bool, typer.Option("--version", help="Show the version.", callback=_show_version)
     ] = False,
 ) -> None:
-    """Learn networks from tables and multichannel curves."""
+    """Learn networks from tables, curves and recordings."""
 
 
 @app.command()

@@ -43,9 +43,11 @@ def check_flags(request: Request) -> None:
             f"--criterion {given['criterion']} tests no edge, so --fdr has nothing to set. Give "
             "only one."
         )
+    if "band" in given and "sampling_rate" not in given:
+        raise InputError("--band is in hertz, so it needs the sampling rate. Add --rate HZ.")
     if "positions" in given and "out" not in given:
         raise InputError("--positions places the nodes of a figure. Add --out DIR to get one.")
-    grouped = "group" in given or ("labels" in given and "subject" not in given)
+    grouped = "group" in given or ("labels" in given and not given.keys() & {"subject", "adjust"})
     if not request.command.compares_groups and (grouped or len(request.files) > 1):
         raise InputError(
             f"'{request.command.name}' learns one network from one group of samples. Use 'diff' or "
@@ -54,8 +56,10 @@ def check_flags(request: Request) -> None:
 
 
 def layout_of(request: Request) -> Layout:
-    values = request.values(flags.READING)
-    for key in values.keys() & {"columns", "drop"}:
+    values = request.values(request.command.reading_flags)
+    if request.values(flags.CURVES) and not values.keys() & {"recordings", "sampling_rate"}:
+        values["curves"] = True
+    for key in values.keys() & {"columns", "drop", "adjust"}:
         # As in a CSV file, double quotes keep a name with a comma whole.
         rows = csv.reader(values[key], skipinitialspace=True)
         values[key] = tuple(name for row in rows for name in row if name)
@@ -72,10 +76,12 @@ def estimator_for(request: Request, dataset: Dataset) -> Any:
     parameters = request.values(command.model_flags)
     if curves and "nonparanormal" in parameters:
         raise InputError("--ranks applies to tables, and this data is curves. Leave it out.")
+    if "band" in parameters:
+        parameters["band"] = tuple(parameters["band"])
     if not curves and (stray := request.values(flags.CURVES)):
         raise InputError(
-            f"{request.flag_names[next(iter(stray))]} applies to curves, and this data has no "
-            "times. Leave it out, or name the columns with --sample and --time."
+            f"{request.flag_names[next(iter(stray))]} applies to curves, and this data is not "
+            "curves. Leave it out, or name the columns with --sample and --time."
         )
     if "standardize" in parameters:  # The flag is --no-standardize.
         parameters["standardize"] = False

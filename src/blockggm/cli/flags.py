@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from inspect import Parameter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
@@ -58,6 +58,22 @@ def _automatic(name: str, metavar: str, kind: Callable[[str], Any], help: str, k
     return Flag(name, metavar, str, help, key, options={"parser": parse})
 
 
+class Band(NamedTuple):
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.low}:{self.high}"
+
+
+def _band(text: str) -> Band:
+    try:
+        low, high = map(float, text.split(":"))
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not two frequencies, such as 8:12.") from None
+    return Band(low, high)
+
+
 def _criterion(help: str) -> Flag:
     return Flag("--criterion", "RULE", str, f"How to choose the edges: {help}.")
 
@@ -65,7 +81,8 @@ def _criterion(help: str) -> Flag:
 READING = _panel(
     "Reading the data",
     Flag("--group", "COLUMN", str, "The column of group labels."),
-    Flag("--labels", "FILE", Path, "A table that gives each sample ID its group."),
+    Flag("--adjust", "A,B", list[str], "The columns of covariates, such as age and batch."),
+    Flag("--labels", "FILE", Path, "A table of each sample ID's group and covariates."),
     Flag("--sample", "COLUMN", str, "The column of sample IDs."),
     Flag("--subject", "COLUMN", str, "Whom each sample is from, if a subject gave several."),
     Flag("--time", "COLUMN", str, "The column of times, for curves."),
@@ -80,6 +97,13 @@ READING = _panel(
     Flag("--encoding", "NAME", str, "The encoding, unless UTF-8, UTF-16 or Windows-1252."),
     Flag("--sheet", "NAME", str, "The sheet of a workbook."),
     Flag("--files", "TEXT", str, "In a folder, read only the files whose path contains this."),
+    Flag("--recordings", "", bool, "Rows are times, in series that share no time origin."),
+    Flag("--curves", "", bool, "A folder's files have no times, but are aligned to an event."),
+    Flag("--rate", "HZ", float, "The sampling rate of recordings.", "sampling_rate"),
+)
+TRAIT = _panel(
+    "Reading the data",
+    Flag("--trait", "COLUMN", str, "The column of a number, such as age, in place of groups."),
 )
 OUTPUT = _panel(
     "Output",
@@ -139,6 +163,10 @@ CURVES = _panel(
     _automatic("--components", "M", int, "Principal components per variable.", "n_components"),
     _automatic("--basis-size", "L", int, "Functions fitted to each curve.", "n_basis"),
     Flag("--basis", "KIND", str, "bspline (the default) or fourier."),
+)
+RECORDINGS = _panel(
+    "Recordings",
+    Flag("--band", "LOW:HIGH", str, "Use this band of frequencies.", options={"parser": _band}),
 )
 _SEEDS = {"min": 0, "max": 2**32 - 1}
 RUNNING = _panel(

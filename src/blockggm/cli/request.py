@@ -12,7 +12,7 @@ from blockggm.cli.flags import Flag
 
 @dataclass(frozen=True)
 class Command:
-    """A question, with the names of the estimators that answer it for tables and for curves."""
+    """A question, with the names of the estimators that answer it. Recordings go with tables."""
 
     name: str
     help: str
@@ -20,14 +20,19 @@ class Command:
     for_curves: str
     own_flags: tuple[Flag, ...]
     compares_groups: bool = False
+    own_reading: tuple[Flag, ...] = ()
 
     @property
     def model_flags(self) -> tuple[Flag, ...]:
-        return *flags.MODEL, *self.own_flags, *flags.CURVES, *flags.RUNNING
+        return *flags.MODEL, *self.own_flags, *flags.CURVES, *flags.RECORDINGS, *flags.RUNNING
+
+    @property
+    def reading_flags(self) -> tuple[Flag, ...]:
+        return *flags.READING, *self.own_reading
 
     @property
     def all_flags(self) -> tuple[Flag, ...]:
-        return *flags.OUTPUT, *self.model_flags, *flags.CLUSTER, *flags.READING
+        return *flags.OUTPUT, *self.model_flags, *flags.CLUSTER, *self.reading_flags
 
 
 @dataclass(frozen=True)

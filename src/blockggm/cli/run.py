@@ -53,7 +53,8 @@ def _analyse(request: Request, dataset: Dataset) -> Findings:
     if labels is None and dataset.labels is not None and len(set(dataset.labels)) > 1:
         notes.append("The file's group labels were not used: its samples were pooled.")
     with on_cluster(request.given.get("scheduler")), warnings.catch_warnings(record=True) as caught:
-        model.fit(dataset.data, labels, groups=dataset.subjects)
+        covariates = {} if dataset.covariates is None else {"covariates": dataset.covariates}
+        model.fit(dataset.data, labels, groups=dataset.subjects, **covariates)
     cautions = list(dict.fromkeys(with_flags(str(each.message)) for each in caught))
     for caution in cautions:
         warnings.warn(caution, stacklevel=1)

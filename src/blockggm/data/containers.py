@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from blockggm.errors import InputError, quoted
 from blockggm.numerics.arrays import Floats, Mask
@@ -66,6 +67,50 @@ class Curves:
 
     def __repr__(self) -> str:
         return "Curves({} samples, {} variables, {} times)".format(*self.values.shape)
+
+
+class Recordings:
+    """Multichannel series that share no time origin, such as resting fMRI or ongoing EEG.
+
+    Parameters
+    ----------
+    series : list of arrays or data frames of shape (n_times, n_variables)
+        One for each recording, of any length, with evenly spaced rows. NaN means "not observed",
+        as in a scrubbed frame. Arrays in single or double precision are not copied. Frames are
+        aligned by their columns. One array or frame alone is one recording.
+    names : sequence of str, optional
+        Defaults to the frames' columns, else to x0, x1, ….
+    sampling_rate : float, optional
+        Rows per second.
+
+    Examples
+    --------
+    >>> Recordings([np.zeros((150, 2)), np.zeros((200, 2))], ["V1", "M1"], sampling_rate=0.5)
+    Recordings(2 recordings, 2 variables, 150 to 200 times)
+    """
+
+    def __init__(
+        self, series: Any, names: Iterable[Any] | None = None, sampling_rate: float | None = None
+    ) -> None:
+        given = [series] if len(getattr(series, "shape", ())) == 2 else list(series)
+        if not given:
+            raise InputError("There are no recordings. Give a list of (times, variables) arrays.")
+        columns = getattr(given[0], "columns", None)
+        self.series = [_checked_series(each, k, columns) for k, each in enumerate(given, 1)]
+        self.names = _checked_names(columns if names is None else names, self.series[0].shape[1])
+        for number, values in enumerate(self.series, 1):
+            if values.shape[1] != len(self.names):
+                raise InputError(
+                    f"Recording {number} has shape {values.shape}, and the first has "
+                    f"{self.series[0].shape}. Give each a row for each time, and the same columns."
+                )
+            _refuse_infinities(values, self.names, f"recording {number}, row")
+        self.n_rows, self.sampling_rate = len(given), checked_rate(sampling_rate)
+
+    def __repr__(self) -> str:
+        lengths = sorted({len(values) for values in self.series})
+        times = f"{lengths[0]}" + f" to {lengths[-1]}" * (len(lengths) > 1)
+        return f"Recordings({self.n_rows} recordings, {len(self.names)} variables, {times} times)"
 
 
 class Covariance:
@@ -148,6 +193,30 @@ def _checked_values(values: ArrayLike, axes: tuple[str, ...]) -> Floats:
     return array
 
 
+def _checked_series(series: Any, number: int, columns: Any) -> NDArray[np.floating[Any]]:
+    if columns is not None and list(own := getattr(series, "columns", columns)) != list(columns):
+        if unshared := sorted(map(str, set(own) ^ set(columns))):
+            raise InputError(
+                f"Only one of recordings 1 and {number} has {quoted(unshared)}. Give all the same "
+                "variables, with NaN for one that was not recorded."
+            )
+        series = series[list(columns)]
+    is_single = isinstance(series, np.ndarray) and series.dtype == np.float32
+    values = np.asarray(np.ma.filled(series, np.nan)) if is_single else as_floats(series)
+    if values.ndim != 2 or not values.size:
+        raise InputError(
+            f"Recording {number} has shape {values.shape}. Give a list of arrays of shape (times, "
+            "variables), with at least one of each."
+        )
+    return values
+
+
+def checked_rate(rate: Any) -> float | None:
+    if rate is not None and not (isinstance(rate, Real) and 0 < float(rate) < np.inf):
+        raise InputError(f"`sampling_rate` is {rate!r}. Give the rows per second, above 0.")
+    return None if rate is None else float(rate)
+
+
 def _checked_names(names: Iterable[Any] | None, count: int) -> list[str]:
     if names is None:
         return [f"x{index}" for index in range(count)]
@@ -160,12 +229,12 @@ def _checked_names(names: Iterable[Any] | None, count: int) -> list[str]:
     return texts
 
 
-def _refuse_infinities(values: Floats, names: list[str]) -> None:
+def _refuse_infinities(values: Floats, names: list[str], row: str = "sample") -> None:
     infinite = np.isinf(values)
     if infinite.any():
         sample, variable = np.argwhere(infinite)[0][:2]
         raise InputError(
-            f"Variable {names[variable]!r} has an infinite value in sample {sample + 1}. "
+            f"Variable {names[variable]!r} has an infinite value in {row} {sample + 1}. "
             "Correct it, or mark it as missing."
         )
 

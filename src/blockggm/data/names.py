@@ -90,8 +90,8 @@ def usual_spellings(counts: Mapping[str, int], notes: list[str]) -> dict[str, st
     if len(usual) == 1:  # As in the genotypes AA, Aa and aa.
         return {label: label for label in counts}
     notes += [f"Read the label {old!r} as {new!r}." for old, new in spelling.items() if old != new]
-    for label in [label for label in counts if label.lower() in ("na", "n/a", "nan")]:
-        notes.append(f"Read the label {label!r} as the name of a group, not as a missing label.")
+    if "NA" in counts:
+        notes.append("Read the label 'NA' as the name of a group, not as a missing label.")
     return spelling
 
 

@@ -4,17 +4,24 @@ Their libraries are never imported here: an object of one can exist only if it a
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from blockggm.data.containers import Covariance, Curves, Table, as_floats, refuse_covariance
+from blockggm.data.containers import (
+    Covariance,
+    Curves,
+    Recordings,
+    Table,
+    as_floats,
+    refuse_covariance,
+)
 from blockggm.data.names import names_ids
 from blockggm.errors import InputError, quoted
 from blockggm.numerics.arrays import Floats
 
-Data: TypeAlias = Table | Curves | Covariance
+Data: TypeAlias = Table | Curves | Recordings | Covariance
 
 _AXIS_NAMES = {
     0: {"sample", "epoch", "trial", "subject", "observation", "obs", "cell", "patient"},
@@ -31,19 +38,30 @@ def as_data(source: Any) -> Data:
     source : object
         An array of shape (n_samples, n_variables) or (n_samples, n_variables, n_times), a pandas
         or Polars frame, an xarray `DataArray` or `Dataset`, MNE `Epochs`, a scikit-fda
-        `FDataGrid`, an `AnnData`, or a container, which is returned as it is.
+        `FDataGrid`, an `AnnData`, or a container, which is returned as it is. MNE's `Raw`, a list
+        of them, and a list of (n_times, n_variables) arrays of unequal lengths are recordings.
     """
     if isinstance(source, Data):
         return source
+    items = source if isinstance(source, list | tuple) else [source]
+    if items and all(_is_a(item, "mne.io.base", "BaseRaw") for item in items):
+        return _from_raws(items)
+    shapes = {getattr(item, "shape", ()) for item in items}
+    if len(shapes) > 1 and all(len(shape) == 2 for shape in shapes):
+        return Recordings(items)
     data = _converter(source)(source)
     refuse_covariance(data.values)
     return data
 
 
+def _is_a(source: Any, module: str, name: str) -> bool:
+    return isinstance(source, getattr(sys.modules.get(module), name, ()))
+
+
 def _converter(source: Any) -> Callable[[Any], Table | Curves]:
     if type(source) is not np.ndarray:
         for module, name, convert in _CONVERTERS:
-            if isinstance(source, getattr(sys.modules.get(module), name, ())):
+            if _is_a(source, module, name):
                 return convert
     return _from_array
 
@@ -128,13 +146,38 @@ def _ordered_dimensions(array: Any) -> list[Any]:
     return [placed[axis] if axis in placed else next(rest) for axis in range(array.ndim)]
 
 
-def _from_epochs(epochs: Any) -> Curves:
-    """Keep the good channels that measure the brain, as MNE's own analyses do."""
-    kinds = dict(zip(epochs.ch_names, epochs.get_channel_types(), strict=True))
-    measuring = epochs.get_channel_types("all", only_data_chs=True)
+def _data_channels(measured: Any) -> list[str]:
+    """Return the channels that measure the brain, as MNE's own analyses do."""
+    kinds = dict(zip(measured.ch_names, measured.get_channel_types(), strict=True))
+    measuring = measured.get_channel_types("all", only_data_chs=True)
     wanted = set(measuring) or set(kinds.values()) - {"stim"}
-    names = [name for name in kinds if kinds[name] in wanted and name not in epochs.info["bads"]]
+    return [name for name in kinds if kinds[name] in wanted]
+
+
+def _from_epochs(epochs: Any) -> Curves:
+    names = [name for name in _data_channels(epochs) if name not in epochs.info["bads"]]
     return Curves(epochs.get_data(picks=names, verbose=False), names, epochs.times)
+
+
+def _from_raws(raws: Sequence[Any]) -> Recordings:
+    """Spans that are annotated as bad, and channels that are bad in some only, become NaN."""
+    channels, rate = _data_channels(raws[0]), raws[0].info["sfreq"]
+    names = [name for name in channels if not all(name in raw.info["bads"] for raw in raws)]
+    series = []
+    for number, raw in enumerate(raws, 1):
+        if unshared := sorted(set(channels) ^ set(_data_channels(raw))):
+            raise InputError(
+                f"Only one of recordings 1 and {number} has {quoted(unshared)}. Keep the shared "
+                "channels, with mne.equalize_channels."
+            )
+        if not np.isclose(raw.info["sfreq"], rate, rtol=1e-3):
+            raise InputError(
+                f"Recording {number} is sampled at {raw.info['sfreq']:g} Hz, and the first at "
+                f"{rate:g} Hz. Bring them to one rate, with raw.resample."
+            )
+        values = raw.get_data(picks=names, reject_by_annotation="NaN", verbose=False).T
+        series.append(np.where(np.isin(names, raw.info["bads"]), np.nan, values))
+    return Recordings(series, names, rate)
 
 
 def _from_fdatagrid(grid: Any) -> Curves:

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from blockggm.data.containers import checked_rate
 from blockggm.data.names import fold, selection
 from blockggm.errors import InputError, quoted
 
@@ -50,6 +51,13 @@ class Layout:
         The column of a number that takes the place of groups, such as age.
     files : str
         In a folder, read only the files whose path contains this. * stands for any text.
+    recordings : bool
+        Rows follow one another in time, and the samples share no time origin. A folder of files
+        without times is read so by default.
+    curves : bool
+        A folder's files are aligned in time, although they have no column of times.
+    sampling_rate : float
+        The rows per second of recordings. It implies `recordings`.
     """
 
     group: str | None = None
@@ -70,6 +78,9 @@ class Layout:
     adjust: tuple[str, ...] = ()
     trait: str | None = None
     files: str | None = None
+    recordings: bool = False
+    curves: bool = False
+    sampling_rate: float | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -81,6 +92,10 @@ class Layout:
         if isinstance(self.adjust, str):
             object.__setattr__(self, "adjust", (self.adjust,))
         given = [*self.roles, *self.described.values(), *["labels"] * bool(self.labels)]
+        given += ["recordings"] * self.has_recordings
+        checked_rate(self.sampling_rate)
+        if self.curves and self.has_recordings:
+            raise InputError("Data is either `curves` or `recordings`. Give the settings of one.")
         if self.covariance is not None and given:
             raise InputError(
                 f"A covariance matrix has no samples, so `{given[0]}` does not apply. Leave it "
@@ -91,6 +106,10 @@ class Layout:
         compared = self.trait or self.group
         if compared and fold(compared) in map(fold, self.adjust):
             raise InputError(f"{compared!r} is what is compared, so take it out of `adjust`.")
+
+    @property
+    def has_recordings(self) -> bool:
+        return self.recordings or self.sampling_rate is not None
 
     @property
     def described(self) -> dict[str, str]:

@@ -22,6 +22,7 @@ class Part:
 
     `times` is None for a table, and of shape (n_samples, 1 or n_variables, n_times) for curves.
     If `dated`, it counts seconds since 1970. `annotations` has a row for each sample.
+    Recordings are not padded: they are in `series`, and `values` has no times.
     """
 
     source: str
@@ -34,6 +35,11 @@ class Part:
     subjects: Texts | None = None
     covariates: dict[str, NDArray[Any]] = field(default_factory=dict)
     annotations: "Sheet | None" = None
+    series: list[Floats] | None = None
+
+    def with_series(self, series: list[Floats]) -> "Part":
+        """Return these recordings, of the same variables."""
+        return replace(self, values=np.empty((len(series), len(self.names), 0)), series=series)
 
     def with_variables(self, kept: Ints | list[int]) -> "Part":
         """Return these variables, in this order."""
@@ -43,7 +49,8 @@ class Part:
         if times is not None and times.shape[1] > 1:
             times = times[:, kept]
         names = [self.names[index] for index in kept]
-        return replace(self, values=self.values[:, kept], names=names, times=times)
+        series = self.series and [each[:, kept] for each in self.series]
+        return replace(self, values=self.values[:, kept], names=names, times=times, series=series)
 
 
 def stacked(parts: Sequence[Part]) -> Part:
@@ -57,6 +64,7 @@ def stacked(parts: Sequence[Part]) -> Part:
         first,
         values=_padded([part.values for part in parts]),
         times=_padded(times) if times else None,
+        series=first.series and [each for part in parts for each in part.series or ()],
         ids=_joined([part.ids for part in parts]),
         labels=_joined([part.labels for part in parts]),
         subjects=_joined([part.subjects for part in parts]),
@@ -95,7 +103,7 @@ def _places(part: Part, within: Part) -> list[int]:
 
 def _kind(part: Part) -> str:
     if part.times is None:
-        return "a table"
+        return "a table" if part.series is None else "a series without times"
     return "curves over dates" if part.dated else "curves"
 
 

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blockggm.data.containers import Covariance, Curves, Table, refuse_covariance
+from blockggm.data.containers import Covariance, Curves, Table
 from blockggm.data.names import Texts
 from blockggm.data.objects import Data
 from blockggm.errors import InputError, counted
 from blockggm.io import formats
-from blockggm.io.formats.arrays import read_arrays
+from blockggm.io.formats.arrays import read_array_samples, read_arrays
 from blockggm.io.grids import elapsed, simplest_grid
 from blockggm.io.layout import Layout, Reading
 from blockggm.io.parts import Part, stacked
+from blockggm.io.recordings import as_series, recordings_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +29,7 @@ class Dataset:
 
     Parameters
     ----------
-    data : Table, Curves or Covariance
+    data : Table, Curves, Recordings or Covariance
     labels, subjects : array of str of shape (n_samples,), or None
         Each sample's group, and whom it was taken from. With `Layout.trait`, the labels are floats.
     notes : list of str
@@ -68,7 +69,7 @@ def read_dataset(paths: Sequence[Path], layout: Layout = _DEFAULT_LAYOUT) -> Dat
     if layout.covariance is not None:
         return _read_covariance(paths[0], layout.covariance, reading)
     part = _read_parts(paths, reading)
-    data, covariates, trait = _checked(part, reading.notes), None, None
+    data, covariates, trait = _checked(part, reading), None, None
     if layout.described:
         from blockggm.io.sheets.covariates import covariates_and_trait
 
@@ -84,6 +85,8 @@ def _read_parts(paths: list[Path], reading: Reading) -> Part:
         reading.labels = read_labels(Path(reading.layout.labels), reading)
     parts = [_read_part(path, reading) for path in paths]
     reading.refuse_unused_drops()
+    if reading.layout.has_recordings:
+        parts = list(map(as_series, parts))
     part = parts[0] if len(parts) == 1 else stacked(_as_groups(parts, paths))
     part = with_labels(part, reading) if reading.labels else part
     if part.subjects is None and any(map(_has_runs, parts, paths)):
@@ -133,17 +136,17 @@ def _holds_arrays(path: Path) -> bool:
 
 def _read_part(path: Path, reading: Reading) -> Part:
     if _holds_arrays(path):
-        part = read_arrays(path, reading)
-        refuse_covariance(part.values, str(path))
-        return part.with_variables(reading.chosen(part.names, str(path)))
+        return read_array_samples(path, reading)
     from blockggm.io.formats.annotated import read_h5ad
     from blockggm.io.sheets.labels import with_annotations
     from blockggm.io.sheets.tables import read_folder, read_samples
 
     if path.is_dir():
         return read_folder(path, reading)
-    read = read_h5ad if path.suffix.lower() == ".h5ad" else read_samples
-    return with_annotations(read(path, reading), reading)
+    if path.suffix.lower() == ".h5ad":
+        return with_annotations(read_h5ad(path, reading), reading)
+    alone = reading.layout.has_recordings and not {"sample", "subject"} & set(reading.layout.roles)
+    return with_annotations(read_samples(path, reading, one_sample=alone), reading)
 
 
 def _read_covariance(path: Path, n_samples: int, reading: Reading) -> Dataset:
@@ -173,9 +176,11 @@ def _as_groups(parts: list[Part], paths: list[Path]) -> list[Part]:
     ]
 
 
-def _checked(part: Part, notes: list[str]) -> Table | Curves:
+def _checked(part: Part, reading: Reading) -> Data:
+    if part.series is not None:
+        return recordings_of(part, reading)
     if part.times is None:
         return Table(np.ascontiguousarray(part.values), part.names)
-    times = elapsed(part.times, notes) if part.dated else part.times
+    times = elapsed(part.times, reading.notes) if part.dated else part.times
     values, times = simplest_grid(part.values, times)
     return Curves(np.ascontiguousarray(values), part.names, times)

@@ -46,23 +46,26 @@ def sample_files(folder: Path, reading: Reading) -> list[tuple[File, str]]:
     """Return the samples' files in order, each with its owner's ID. Runs share an owner."""
     paths = list(_visible(folder, reading))
     pattern = f"*{reading.layout.files or ''}*"
-    files = [
-        File(path, tidy(path.relative_to(folder).with_name(stem).as_posix()))
+    named = [
+        (File(path, tidy(path.relative_to(folder).with_name(stem).as_posix())), suffix)
         for path in paths
         for stem, suffix in [formats.stem_and_suffix(path)]
-        if suffix in formats.TABLES and fnmatch(path.relative_to(folder).as_posix(), pattern)
+        if fnmatch(path.relative_to(folder).as_posix(), pattern)
     ]
-    owners = _labelled(files, reading) if reading.labels else _unlabelled(files)
-    if not owners:
+    for suffixes in (formats.TABLES, formats.ARRAYS):
+        files = [file for file, suffix in named if suffix in suffixes]
+        if owners := _labelled(files, reading) if reading.labels else _unlabelled(files):
+            break
+    else:
         whose = f" named by an ID of {reading.layout.labels}" if reading.labels else ""
         raise InputError(
-            f"{folder} holds no CSV, TSV, 1D, Excel or Parquet file{whose}. Give a folder with one "
+            f"{folder} holds no table or array file{whose}. Give a folder with one "
             f"for each sample{', and check `files`' if reading.layout.files else ''}."
         )
     _refuse_rivals(owners, folder)
     used = {file.path for file in owners}
     if skipped := [path.relative_to(folder).as_posix() for path in paths if path not in used]:
-        reading.notes.append(f"Skipped what is not a sample's table: {quoted(skipped)}.")
+        reading.notes.append(f"Skipped what is not a sample's file: {quoted(skipped)}.")
     return sorted(
         owners.items(), key=lambda pair: (natural_key(pair[1]), natural_key(pair[0].name))
     )

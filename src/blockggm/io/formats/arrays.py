@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from blockggm.data.containers import Curves, Table
+from blockggm.data.containers import Curves, Table, refuse_covariance
 from blockggm.data.names import Texts, matches, tidy
 from blockggm.errors import InputError, quoted
 from blockggm.io.formats import opening
@@ -20,8 +20,15 @@ Arrays: TypeAlias = dict[str, NDArray[Any]]
 _USUAL_KEYS = {"group": "y", "subject": "subjects", "sample": "ids", "time": "t", "names": "names"}
 
 
-def read_arrays(path: Path, reading: Reading) -> Part:
-    """Return the samples of an .npy, .npz or .mat file."""
+def read_array_samples(path: Path, reading: Reading, one_sample: bool = False) -> Part:
+    """Return the chosen variables of a file of samples, or of the one sample that it is."""
+    part = read_arrays(path, reading, one_sample)
+    refuse_covariance(part.values if part.series is None else part.series[0], str(path))
+    return part.with_variables(reading.chosen(part.names, str(path)))
+
+
+def read_arrays(path: Path, reading: Reading, one_sample: bool = False) -> Part:
+    """Return the contents of an .npy, .npz or .mat file."""
     with opening(path, "arrays"):
         arrays = _matlab(path) if path.suffix.lower() == ".mat" else _numpy(path)
     reading.seen.update(dict.fromkeys(arrays))
@@ -29,18 +36,40 @@ def read_arrays(path: Path, reading: Reading) -> Part:
     keys = [key for key in arrays if any(matches(name, [key]) for name in reading.layout.described)]
     described = {key: arrays.pop(key) for key in keys}
     values = _take_values(arrays, path)
+    # Beside a plain X, "lengths" may as well be those of genes.
+    stacks = "series" in reading.seen or reading.layout.has_recordings
+    lengths = arrays.pop("lengths", None) if stacks and values.ndim == 2 else None
     if reading.layout.transpose:
         values = values.swapaxes(0, 1)
     if arrays:
         reading.notes.append(f"Did not use the arrays {quoted(arrays)}.")
     names = _texts(found["names"]) if "names" in found else None
     data = Table(values, names) if values.ndim == 2 else Curves(values, names, found.get("time"))
-    ids, labels, subjects = (
-        _per_sample(found, role, len(values), path) for role in ("sample", "group", "subject")
-    )
     times = _times(data, path) if isinstance(data, Curves) else None
-    part = Part(str(path), data.values, data.names, times, False, ids, labels, subjects)
+    part = Part(str(path), data.values, data.names, times)
+    if times is None and (lengths is not None or one_sample or reading.layout.has_recordings):
+        part = _split(part, np.ravel(len(values) if lengths is None else lengths), reading)
+    if one_sample and len(part.values) > 1:
+        raise InputError(f"{path} holds several samples. In a folder, give each a file of its own.")
+    ids, labels, subjects = (
+        _per_sample(found, role, len(part.values), path) for role in ("sample", "group", "subject")
+    )
+    part = replace(part, ids=ids, labels=labels, subjects=subjects)
     return _with_covariates(part, described, reading) if reading.layout.described else part
+
+
+def _split(part: Part, lengths: NDArray[Any], reading: Reading) -> Part:
+    """Take the rows of a table for recordings, one after another."""
+    counts = lengths.dtype.kind in "fiu" and (lengths >= 1).all() and not (lengths % 1).any()
+    if not counts or lengths.sum() != len(part.values):
+        raise InputError(
+            f"The lengths in {part.source} do not add up to its {len(part.values):,} rows. Give "
+            "each recording's number of rows, or rename the array if it means something else."
+        )
+    if reading.layout.curves and len(lengths) == 1:
+        times = np.arange(len(part.values), dtype=float)[None, None]
+        return replace(part, values=part.values.T[None], times=times)
+    return part.with_series(np.split(part.values, lengths.cumsum()[:-1].astype(int)))
 
 
 def _with_covariates(part: Part, arrays: Arrays, reading: Reading) -> Part:
@@ -55,7 +84,7 @@ def _with_covariates(part: Part, arrays: Arrays, reading: Reading) -> Part:
     for key, array in arrays.items():
         _check_count(array, key, count, part.source)
         columns[key] = array.ravel() if array.dtype.kind in "fiu" else _texts(array)
-    wanted = [name for name in roles if part.times is None and not matches(name, list(arrays))]
+    wanted = [name for name in roles if part.values.ndim == 2 and not matches(name, list(arrays))]
     inside = {place for name in wanted for place in matches(name, part.names)}
     columns |= {part.names[place]: part.values[:, place] for place in inside}
     covariates = {
@@ -105,7 +134,8 @@ def _take_described(arrays: Arrays, layout: Layout, path: Path) -> Arrays:
         if places := matches(wanted, keys):
             chosen[role] = keys[places[0]]
         elif layout.labels and role in ("group", "subject", "sample"):
-            chosen.pop(role if role != "sample" else "", None)  # The labels file has it.
+            # The labels file has it, and is joined by the usual IDs.
+            chosen = {own: key for own, key in chosen.items() if own != role or own == "sample"}
         else:
             raise not_found(role, wanted, keys, str(path))
     found = {role: arrays[key] for role, key in chosen.items()}
@@ -116,8 +146,10 @@ def _take_described(arrays: Arrays, layout: Layout, path: Path) -> Arrays:
 
 def _take_values(arrays: Arrays, path: Path) -> NDArray[Any]:
     fitting = [key for key, array in arrays.items() if array.ndim in (2, 3)]
-    if "X" in fitting or len(fitting) == 1:
-        return arrays.pop("X" if "X" in fitting else fitting[0])
+    if usual := sorted({"X", "series"} & set(fitting)):
+        return arrays.pop(usual[0])
+    if len(fitting) == 1:
+        return arrays.pop(fitting[0])
     shapes = ", ".join(f"{key} {array.shape}" for key, array in arrays.items()) or "no data"
     raise InputError(
         f"{path} holds {shapes}. Save the data as X, of shape (samples, variables) or "

@@ -15,7 +15,7 @@ from blockggm.io.formats.sheet import Origin, Sheet
 from blockggm.io.layout import Reading, not_found
 
 
-def read_sheet(path: Path, reading: Reading) -> Sheet:
+def read_sheet(path: Path, reading: Reading, rows_are_times: bool = False) -> Sheet:
     """Read a file by its extension. Any that is not known is taken for text."""
     suffix = formats.stem_and_suffix(path)[1]
     if suffix in formats.R_OBJECTS:
@@ -29,7 +29,7 @@ def read_sheet(path: Path, reading: Reading) -> Sheet:
         sheet = read_parquet(path, reading)
     else:
         sheet = read_delimited(path, reading)
-    if sheet.n_empty_rows:
+    if sheet.n_empty_rows and not rows_are_times:
         reading.notes.append(f"Skipped {sheet.n_empty_rows} row(s) that hold no values.")
     return sheet
 

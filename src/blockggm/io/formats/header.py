@@ -8,7 +8,7 @@ import numpy as np
 
 from blockggm.data.names import fold, names_ids, tidy
 from blockggm.errors import InputError
-from blockggm.io.cells import is_number, is_quantity, is_word, number
+from blockggm.io.cells import is_missing, is_number, is_quantity, is_word, number
 from blockggm.io.layout import Layout, Reading
 
 Row: TypeAlias = Sequence[str]
@@ -92,6 +92,8 @@ def _fullest(head: Sequence[Row]) -> int:
 def _is_data(row: Row, below: Sequence[Row], index: int, source: str, layout: Layout) -> bool:
     """Tell a row of data from a header of numbers, such as wavelengths or gene IDs."""
     following = below[0]
+    if filled(row) > 2 and len(set(row)) == 1 and is_missing(row[0]):  # A scrubbed frame.
+        return True
     pairs = zip_longest(row, following, fillvalue="")
     if not any(map(is_number, row)) or any(is_word(a) and is_number(b) for a, b in pairs):
         return False

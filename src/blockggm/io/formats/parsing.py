@@ -53,6 +53,7 @@ def _text_type(length: int) -> str | None:
 def _frame(text: Text, dialect: Dialect, types: dict[int, str | None]) -> pd.DataFrame:
     # Skipping spaces slows the parser by a third, so it is done only for files that have them.
     spaced = re.search(f"(^|[\r\n{dialect.delimiter}]) ".encode(), next(text.chunks()))
+    exact: Any = {"float_precision": "round_trip"} if _loses_digits(text, dialect) else {}
     with warnings.catch_warnings():
         # A column of numbers and words is sorted out, cell by cell, when it is used.
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -70,8 +71,15 @@ def _frame(text: Text, dialect: Dialect, types: dict[int, str | None]) -> pd.Dat
             skip_blank_lines=False,
             skipinitialspace=bool(spaced),
             compression=None,
+            **exact,
         )
     return frame
+
+
+def _loses_digits(text: Text, dialect: Dialect) -> bool:
+    """pandas 2 reads 17 digits, leading zeros included. Its exact parser is much slower."""
+    small = re.compile(rb"%b00000\d{11}" % re.escape(dialect.decimal).encode())
+    return not _USE_BYTES and any(map(small.search, text.chunks()))
 
 
 def _missing(types: dict[int, str | None], width: int) -> Any:

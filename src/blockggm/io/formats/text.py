@@ -68,10 +68,11 @@ def _decoded(raw: bytes, path: Path, reading: Reading) -> str:
     from bs4.dammit import UnicodeDammit
 
     decoded = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"])
-    if decoded.contains_replacement_characters:
+    used = decoded.original_encoding or "utf"
+    if decoded.contains_replacement_characters or not used.startswith(("utf", "windows-1252")):
         raise InputError(
             f"{path} is not in UTF-8, UTF-16 or Windows-1252. Name its encoding with `encoding`."
         )
-    if not (used := decoded.original_encoding or "utf").startswith("utf"):
+    if not used.startswith("utf"):
         reading.notes.append(f"Read the text as {used}. If names look wrong, give `encoding`.")
     return decoded.unicode_markup or ""

@@ -37,6 +37,10 @@ class Key:
     def of_labels(cls, column: Column, notes: list[str]) -> Key:
         """Read a column of group labels, in which letter case does not matter."""
         key = cls.of(column)
+        for code, text in enumerate(key.texts):
+            if text.lower() in ("n/a", "#n/a", "nan", "<na>"):
+                problem = f"holds {text!r}, which is no group. Fill it in, or leave the sample out."
+                raise column.error(np.argmax(key.codes == code), problem)
         counts = key.counts() if key.has_respellings() else np.ones(len(key.texts), np.intp)
         spelling = usual_spellings(dict(zip(key.texts, counts.tolist(), strict=True)), notes)
         if all(old == new for old, new in spelling.items()):

@@ -49,6 +49,8 @@ def with_annotations(part: Part, reading: Reading) -> Part:
     if (sheet := part.annotations) is None:
         return part
     layout, each = reading.layout, np.arange(len(part.values))
+    if layout.has_recordings:
+        raise InputError(f"{part.source} holds a table, so `recordings` does not apply. Omit it.")
     for role, name in layout.roles.items():
         if role in ("time", "variable", "value"):
             raise InputError(f"{part.source} holds a table, so `{role}` does not apply. Omit it.")

@@ -41,7 +41,9 @@ class Roles:
     first_row: int = 0
 
 
-def assign_roles(sheet: Sheet, reading: Reading, wanted: dict[str, str], find_ids: bool) -> Roles:
+def assign_roles(
+    sheet: Sheet, reading: Reading, wanted: dict[str, str], find_ids: bool, keep_empty: bool = False
+) -> Roles:
     """Give the columns in `wanted` their roles, and sort the rest by what they hold."""
     named = {role: sheet.column(role, name) for role, name in wanted.items()}
     taken = set(named.values())
@@ -56,6 +58,8 @@ def assign_roles(sheet: Sheet, reading: Reading, wanted: dict[str, str], find_id
     dropped = reading.dropped(sheet.names)
     rest = [c for place, c in enumerate(sheet.columns) if c not in taken and place not in dropped]
     kinds = _kinds(rest)
+    if keep_empty:  # A region may lie outside one scan's field of view.
+        kinds |= {c: Kind.NUMBERS for c in rest if c.name and kinds[c] is Kind.EMPTY}
     if "ResponseId" in sheet.names:
         kinds |= {column: Kind.PARADATA for column in rest if _QUALTRICS.fullmatch(column.name)}
     if reading.layout.columns:

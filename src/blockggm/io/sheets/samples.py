@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from blockggm.data.containers import refuse_covariance
 from blockggm.errors import InputError, quoted
@@ -21,14 +22,15 @@ def gather(roles: Roles, source: str, reading: Reading, one_sample: bool = False
     """Return the samples in order of their IDs, so that the order of rows does not matter."""
     keys = _keys(roles, reading)
     count = len((roles.variables or [roles.named["value"]])[0].cells)
-    samples, firsts = _samples(keys, roles, count, one_sample)
+    in_time = "time" in roles.named or one_sample or reading.layout.has_recordings
+    samples, firsts = _samples(keys, roles, count, one_sample, in_time)
     texts = {role: key.per_sample(samples, firsts) for role, key in keys.items()}
-    times, dated = _times(roles, count, one_sample)
+    times, dated = _times(roles, samples, in_time)
     if "value" in roles.named:
         part = _long(roles, samples, times, source, reading)
     else:
         part = _wide(roles, samples, times, source, reading)
-    if "time" not in roles.named and not one_sample:
+    if not in_time:
         part = replace(part, values=part.values[:, :, 0], times=None)
     subjects, labels = texts.get("subject"), texts.get("group")
     ids = texts.get("sample", subjects)
@@ -52,7 +54,9 @@ def _keys(roles: Roles, reading: Reading) -> dict[str, Key]:
     return keys
 
 
-def _samples(keys: dict[str, Key], roles: Roles, count: int, one_sample: bool) -> tuple[Ints, Ints]:
+def _samples(
+    keys: dict[str, Key], roles: Roles, count: int, one_sample: bool, in_time: bool
+) -> tuple[Ints, Ints]:
     """Return each row's sample, and each sample's first row."""
     if one_sample:
         return np.zeros(count, dtype=np.intp), np.zeros(1, dtype=np.intp)
@@ -60,7 +64,7 @@ def _samples(keys: dict[str, Key], roles: Roles, count: int, one_sample: bool) -
     if "sample" in keys and named["sample"] is not named.get("subject"):
         # Trials are often numbered afresh for each subject.
         return numbered([keys[role] for role in ("sample", "subject") if role in keys])
-    row_is_sample = not {"time", "value"} & named.keys()
+    row_is_sample = not in_time and "value" not in named
     if "subject" in keys:
         samples, firsts = numbered([keys[role] for role in ("subject", "group") if role in keys])
         if not row_is_sample:
@@ -72,13 +76,16 @@ def _samples(keys: dict[str, Key], roles: Roles, count: int, one_sample: bool) -
     raise InputError("Name the column that says which sample each row belongs to, with `sample`.")
 
 
-def _times(roles: Roles, count: int, one_sample: bool) -> tuple[Floats, bool]:
+def _times(roles: Roles, samples: Ints, in_time: bool) -> tuple[Floats, bool]:
     if "time" in roles.named:
         return read_times(roles.named["time"])
-    if one_sample and "value" in roles.named:
+    if in_time and "value" in roles.named:
         raise InputError("Name the column of times with `time`.")
-    if not one_sample:
+    count = len(samples)
+    if not in_time:
         return np.zeros(count), False
+    if samples.any():
+        return np.asarray(pd.Series(samples).groupby(samples).cumcount(), float), False
     # An empty row is a missing time, such as a scrubbed frame, unless every other row is empty.
     rows = roles.variables[0].rows.astype(np.float64)
     spaced = count > 2 and (np.diff(rows) == 2).all()
@@ -135,6 +142,7 @@ def _refuse_repeats(rows: Ints, times: Floats, roles: Roles) -> None:
 
 def _note_indicators(values: Floats, names: list[str], reading: Reading) -> None:
     binary = ((values == 0) | (values == 1) | np.isnan(values)).all(axis=1)
+    binary &= (values == 1).any(axis=1)
     if binary.any() and not binary.all() and not reading.layout.columns:
         reading.notes.append(
             f"The variable(s) {quoted(np.array(names)[binary], most=12)} hold only 0 and 1. If "

@@ -8,10 +8,13 @@ import pandas as pd
 
 from blockggm.data.names import matches, names_samples, positions
 from blockggm.errors import InputError, quoted
+from blockggm.io.formats import ARRAYS
+from blockggm.io.formats.arrays import read_array_samples
 from blockggm.io.formats.files import read_sheet
 from blockggm.io.formats.sheet import Column, Sheet
 from blockggm.io.layout import Layout, Reading
 from blockggm.io.parts import Part, stacked
+from blockggm.io.recordings import as_series
 from blockggm.io.sheets.roles import assign_roles
 from blockggm.io.sheets.samples import gather
 from blockggm.io.sheets.transposing import HEADER, transposed
@@ -22,7 +25,7 @@ from blockggm.progress import track
 def read_samples(path: Path, reading: Reading, one_sample: bool = False) -> Part:
     """Return the samples of a long or wide table, or the one sample whose curves it holds."""
     layout, wanted = reading.layout, reading.layout.roles
-    sheet = read_sheet(path, reading)
+    sheet = read_sheet(path, reading, rows_are_times=one_sample)
     if sheet.annotations:
         return _read_series(sheet, reading)
     if reading.labels:  # These fields may then name columns of the labels file.
@@ -37,8 +40,12 @@ def read_samples(path: Path, reading: Reading, one_sample: bool = False) -> Part
         _guess(wanted, "time", [name for name in sheet.names if _names_time(name)], reading)
     elif wanted.keys() & {"time", "value"} and "subject" not in wanted:
         _guess(wanted, "sample", [name for name in sheet.names if names_samples(name)], reading)
-    roles = assign_roles(sheet, reading, wanted, find_ids=not one_sample and "time" not in wanted)
-    return gather(roles, str(path), reading, one_sample)
+    untimed = one_sample and "time" not in wanted and not layout.curves
+    is_series = layout.has_recordings or untimed
+    find_ids = not (one_sample or is_series or "time" in wanted)
+    roles = assign_roles(sheet, reading, wanted, find_ids, keep_empty=is_series)
+    part = gather(roles, str(path), reading, one_sample)
+    return as_series(part) if is_series else part
 
 
 def _read_series(sheet: Sheet, reading: Reading) -> Part:
@@ -51,10 +58,11 @@ def _read_series(sheet: Sheet, reading: Reading) -> Part:
 
 
 def read_folder(folder: Path, reading: Reading) -> Part:
-    """Return one sample of curves for each table in the folder. Its ID is that of its owner."""
+    """Return a recording, or one sample of curves, for each file, under its owner's ID."""
     files = sample_files(folder, reading)
+    read = read_array_samples if files[0][0].path.suffix.lower() in ARRAYS else read_samples
     parts = [
-        replace(read_samples(file.path, reading, one_sample=True), ids=np.array([owner]))
+        replace(read(file.path, reading, one_sample=True), ids=np.array([owner]))
         for file, owner in track(files, "Reading", len(files))
     ]
     return replace(stacked(parts), source=str(folder))
