@@ -1,4 +1,4 @@
-"""How true the default network's error rate, weights and intervals are, and how it fares by peers."""
+"""How true the default network's error rate, weights and intervals are, beside its peers."""
 
 import subprocess
 import tempfile

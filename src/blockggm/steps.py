@@ -35,10 +35,13 @@ _MODELS = {
     "coupling": "The groups had the {kind} coupling, with a penalty of {alpha:.4g}.",
     "penalty_weights": "Prior weights scaled each pair's penalty and its share of the error rate.",
     "refit": (
-        "The neighbourhoods ({neighbourhoods:cite}) started from the penalised estimate at alpha = "
-        "{alpha:.3g}, and were revised until they agreed with the tests. A test had the larger of "
-        "the Gaussian and the sandwich variance. Weights were estimated without a penalty, given "
-        "the neighbours of both variables."
+        "The neighbourhoods ({neighbourhoods:cite}) were selected stepwise by the same tests. A "
+        "test had the larger of the Gaussian and the sandwich variance. Weights were estimated "
+        "without a penalty, given the neighbours of both variables."
+    ),
+    "local_precision": (
+        "In a connected component of more than {most:,} columns, the precision matrix averaged the "
+        "neighbourhood regressions, with its diagonal raised if it was not positive definite."
     ),
     "group_tests": (
         "Each edge was compared between the groups by Cochran's Q on Fisher's z, at a false "
@@ -54,6 +57,7 @@ _DATA = {
         "Curves were fitted on {n_basis} {functions} and reduced to {n_components:#component} "
         "each, which keep {explained:.0%} of the smoothed variance."
     ),
+    "covariates": "The means were adjusted for {names:list} by least squares.",
     "gaps": (
         "{count:,} points of the curves were missing. Each curve was fitted to the points it has, "
         "and follows its variable's usual shapes in the gaps."

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy import sparse, special
 
 from blockggm.inference.fdr import q_values
-from blockggm.inference.neighbourhoods import Evidence, Neighbourhoods, combined_p_values
-from blockggm.inference.prior import Prior
-from blockggm.numerics.arrays import Floats, Ints, Mask, frobenius
+from blockggm.inference.neighbourhoods import Neighbourhoods, combined_p_values
+from blockggm.inference.regressions import Lists
+from blockggm.numerics.arrays import Floats, Ints, Mask, adjacency_of, frobenius
 from blockggm.numerics.linalg import inverse_roots
 
 Z_95 = float(special.ndtri(0.975))
@@ -27,6 +27,10 @@ class EdgeTable:
 
     def of(self, chosen: Mask) -> "EdgeTable":
         return EdgeTable(self.pairs[chosen], {k: v[chosen] for k, v in self.columns.items()})
+
+    def weights(self, n_variables: int) -> sparse.csr_array:
+        entries = self.columns["weight"], tuple(self.pairs.T)
+        return sparse.csr_array(entries, (n_variables, n_variables))
 
     def matrices(self, n_variables: int) -> dict[str, sparse.csr_array]:
         """Return each column as an upper triangle."""
@@ -53,14 +57,15 @@ class PartialCorrelations:
 
     @classmethod
     def of(cls, around: Neighbourhoods, pairs: Ints) -> "PartialCorrelations":
-        given = sparse.csr_array(around.graph[pairs[:, 0]] + around.graph[pairs[:, 1]])
+        graph = adjacency_of(around.pairs, around.sample.n_variables)
+        given = sparse.csr_array(graph[pairs[:, 0]] + graph[pairs[:, 1]])
         owners = np.repeat(np.arange(len(pairs)), np.diff(given.indptr))
         given.data[(given.indices[:, None] == pairs[owners]).any(axis=1)] = 0
         given.eliminate_zeros()
         size = around.sample.block_size
-        fitted = [own.regress(pairs, given) for own in around.regressors]
+        fitted = [own.regress(pairs, Lists.of(given)) for own in around.regressors]
         effects = [
-            group.design_effects(own.filters, pairs)
+            group.design_effects(own.filters(), pairs)
             for group, own in zip(around.groups, fitted, strict=True)
         ]
         covariances = np.array([own.residual_covariances for own in fitted])
@@ -86,26 +91,24 @@ class PartialCorrelations:
 
     def freedom(self, sizes: Floats) -> Floats:
         """Return the reciprocal of the variance of each entry of `fisher_z`."""
-        return np.maximum(
-            (sizes - self.n_regressors) / self.design_effects - self.block_size - 2, 0
-        )
+        spare: Floats = (sizes - self.n_regressors) / self.design_effects
+        return np.maximum(spare - self.block_size - 2, 0)
 
     def norms(self, sizes: Floats) -> Floats:
         """Return the norm of the pair's block of the precision matrix."""
         size = self.block_size
         blocks = np.linalg.inv(self.covariances)[..., :size, size:]
         # The inverse of a Wishart matrix is too large by this much on average.
-        unbiased = np.maximum(sizes - self.n_regressors - 2 * size - 2, 1) / np.maximum(sizes, 1)
+        unbiased: Floats = np.maximum(sizes - self.n_regressors - 2 * size - 2, 1) / np.maximum(
+            sizes, 1
+        )
         return frobenius(blocks.reshape(-1, size, size)).reshape(sizes.shape) * unbiased
 
 
-def tested_edges(
-    around: Neighbourhoods, evidence: Evidence, prior: Prior, fdr: float, signed: bool
-) -> EdgeTable:
+def tested_edges(around: Neighbourhoods) -> EdgeTable:
     """Return the pairs of the neighbourhoods that are significant once their own null is known."""
-    size, sample = evidence.block_size, around.sample
-    plain = q_values(combined_p_values(*evidence.roots(), size), prior.shares(evidence.pairs))
-    evidence = evidence.of(evidence.is_neighbour & ((plain <= fdr) | prior.is_kept(evidence.pairs)))
+    sample, prior, fdr, evidence = around.sample, around.prior, around.fdr, around.significant()
+    size = sample.block_size
     pairs = evidence.pairs
     partial = PartialCorrelations.of(around, pairs)
     roots, freedom = replace(evidence, design_effects=partial.design_effects).roots()
@@ -122,7 +125,7 @@ def tested_edges(
     z, freedom = partial.fisher_z(), partial.freedom(evidence.sizes)
     shares = (freedom + 1e-9) / (freedom + 1e-9).sum(axis=0)
     pooled = np.einsum("qk,qkab->kab", shares, z)
-    if signed:
+    if sample.is_signed:
         own = np.where(freedom > 0, z[..., 0, 0], pooled[:, 0, 0])
         weights = [_interval(*each) for each in zip(own, freedom, strict=True)]
         common = _interval(pooled[:, 0, 0], freedom.sum(axis=0))

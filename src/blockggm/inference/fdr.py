@@ -1,8 +1,9 @@
 """False discovery rates."""
 
 import numpy as np
+from scipy import special
 
-from blockggm.numerics.arrays import Floats
+from blockggm.numerics.arrays import Floats, Ints, Mask
 
 
 def q_values(p_values: Floats, shares: Floats | float) -> Floats:
@@ -21,4 +22,20 @@ def q_values(p_values: Floats, shares: Floats | float) -> Floats:
 
 def simes(first: Floats, second: Floats) -> Floats:
     """Combine two p-values of one hypothesis."""
-    return np.minimum(2 * np.minimum(first, second), np.maximum(first, second))
+    combined: Floats = np.minimum(2 * np.minimum(first, second), np.maximum(first, second))
+    return combined
+
+
+def discoveries(p_values: Floats, shares: Floats | float, fdr: float) -> Mask:
+    """Return where `q_values` are at most `fdr`, sorting only those that can be."""
+    possible = p_values <= fdr * shares * len(p_values)
+    own = np.broadcast_to(shares, possible.shape)[possible]
+    possible[possible] = q_values(p_values[possible], own) <= fdr
+    return possible
+
+
+def chi_square_tail(freedom: Ints | Floats | float, statistics: Floats) -> Floats:
+    # For one degree of freedom the error function is twenty times as fast.
+    if np.all(freedom == 1):
+        return special.erfc(np.sqrt(statistics / 2))
+    return special.chdtrc(freedom, statistics)

@@ -3,17 +3,19 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from blockggm.inference.edges import EdgeTable, tested_edges
-from blockggm.inference.likelihood import maximum_likelihood
-from blockggm.inference.neighbourhoods import Neighbourhoods, most_neighbours, revised, strongest
+from blockggm.inference.likelihood import refitted_precision
+from blockggm.inference.neighbourhoods import Neighbourhoods
 from blockggm.inference.prior import Prior
+from blockggm.numerics.arrays import Ints
 from blockggm.samples.sample import Sample
 
-_MOST_ROUNDS = 12
+_MOST_SCREENINGS = 8
 _MOST_IMPUTATIONS = 30
 _IMPUTATION_GAP = 1e-6
+# Screening ends once it changes no more than this share of the edges.
+_SETTLED = 0.005
 
 
 class TestedNetwork(NamedTuple):
@@ -21,40 +23,29 @@ class TestedNetwork(NamedTuple):
 
     edges: EdgeTable
     sample: Sample
+    candidates: Ints  # the pairs that came near to being edges, at any stage
     n_saturated: int  # variables with as many neighbours as the samples allow
 
 
 def tested_network(
-    sample: Sample, proposed: sparse.csr_array, prior: Prior, fdr: float
+    sample: Sample, prior: Prior, fdr: float, candidates: Ints | None = None
 ) -> TestedNetwork:
-    """Start from the `proposed` weights, and revise the neighbourhoods until the tests agree."""
-    most, entries = most_neighbours(sample), proposed.tocoo()
-    ranked = np.column_stack(entries.coords)[np.argsort(-np.abs(entries.data), kind="stable")]
-    first = ranked[strongest(ranked, np.full(sample.n_variables, most)) & ~prior.is_kept(ranked)]
-    around = Neighbourhoods(sample, np.concatenate([first, prior.kept]).astype(int))
-    for _ in range(_MOST_ROUNDS):
-        around, settled = _imputed(around)
-        evidence = around.evidence(around.candidates(prior))
-        pairs = revised(evidence, around.degrees, prior, fdr, most)
-        if settled and np.array_equal(pairs, evidence.pairs[evidence.is_neighbour]):
+    """Select neighbourhoods stepwise, from all pairs or from the `candidates`, and test them."""
+    around = Neighbourhoods(sample, prior, fdr, prior.kept if candidates is None else candidates)
+    for index in range(_MOST_IMPUTATIONS):
+        screens = candidates is None and index < _MOST_SCREENINGS
+        if screens:
+            around.screen()
+        n_changed = around.settle()
+        settled = not screens or n_changed <= _SETTLED * len(around.pairs)
+        if not sample.is_complete:
+            precision = refitted_precision(around.sample, around.pairs, _IMPUTATION_GAP).estimate
+            imputed, is_still = around.sample.rows.imputed(precision)
+            settled &= is_still
+            if not settled and index + 1 < _MOST_IMPUTATIONS:
+                around.use(imputed)
+        if settled:
             break
-        around = Neighbourhoods(around.sample, pairs, around.regressors)
-    else:
-        for _ in range(_MOST_IMPUTATIONS):
-            around, settled = _imputed(around)
-            if settled:
-                break
-        evidence = around.evidence(pairs[:0])
-    edges = tested_edges(around, evidence, prior, fdr, sample.is_signed)
+    most = around.most
     n_saturated = np.count_nonzero(around.degrees >= most) * (most < sample.n_variables - 1)
-    return TestedNetwork(edges, around.sample, int(n_saturated))
-
-
-def _imputed(around: Neighbourhoods) -> tuple[Neighbourhoods, bool]:
-    """Take a step of EM under the graph. Also return whether that changed next to nothing."""
-    sample = around.sample
-    if sample.is_complete:
-        return around, True
-    precision = maximum_likelihood(sample, around.pairs, _IMPUTATION_GAP).estimate
-    sample, settled = sample.rows.imputed(precision)
-    return Neighbourhoods(sample, around.pairs), settled
+    return TestedNetwork(tested_edges(around), around.sample, around.promising, int(n_saturated))

@@ -13,6 +13,23 @@ from blockggm.samples.sample import Sample
 
 # Lets exact copies of a variable through, and variables with fewer than M directions.
 _RIDGE = 1e-9
+# Up to so many scores, looking a covariance up repays forming them all.
+_MOST_DENSE = 1500
+
+
+class Lists(NamedTuple):
+    """A list of variables for each of many things, end to end."""
+
+    starts: Ints
+    items: Ints
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_array) -> "Lists":
+        return cls(matrix.indptr.astype(int), matrix.indices.astype(int))
+
+    @classmethod
+    def counted(cls, counts: Ints, items: Ints) -> "Lists":
+        return cls(np.concatenate([[0], np.cumsum(counts)]), items)
 
 
 class Regressions(NamedTuple):
@@ -24,46 +41,51 @@ class Regressions(NamedTuple):
     """
 
     residual_covariances: Floats
-    filters: sparse.csr_array  # times the scores, these give the residuals
     effects: Floats
     spreads: Floats
+    coefficients: tuple[Floats, Ints, Ints]
+    n_scores: int
+
+    def filters(self) -> sparse.csr_array:
+        """Return what turns the scores into the residuals."""
+        return sparse.csr_array(self.coefficients, (len(self.coefficients[2]) - 1, self.n_scores))
 
 
 class Regressor:
     """Regressions within one group. They never form a pM × pM matrix that the sample lacks."""
 
     def __init__(self, sample: Sample) -> None:
-        factor, self.size = sample.factor, sample.block_size
+        self.size = sample.block_size
+        factor = sample.factor if sample.n_variables * self.size > _MOST_DENSE else None
         self.is_factored = factor is not None
         self.matrix = np.ascontiguousarray(sample.covariance if factor is None else factor.T)
         variances = np.einsum("jaa->j", sample.diagonal_blocks())
         self._ridges = np.repeat(_RIDGE * variances, self.size)
 
     def regress(
-        self, targets: Ints, regressors: sparse.csr_array, queries: sparse.csr_array | None = None
+        self, targets: Ints, regressors: Lists, queries: Lists | None = None
     ) -> Regressions:
         """Regress each row of `targets` on the variables in that row of `regressors`."""
         size, (count, width) = self.size, targets.shape
-        asked = sparse.csr_array(regressors.shape) if queries is None else queries
-        lengths = np.repeat((np.diff(regressors.indptr) * size + 1), width * size)
+        asked = queries or Lists(0 * regressors.starts, regressors.items[:0])
+        lengths = np.repeat(np.diff(regressors.starts) * size + 1, width * size)
         starts = np.concatenate([[0], np.cumsum(lengths)])
         columns, values = np.empty(starts[-1], np.int64), np.empty(starts[-1])
         residual = np.empty((count, width * size, width * size))
         effects, spreads = (
-            np.empty((asked.nnz, size, width * size)),
-            np.empty((asked.nnz, size, size)),
+            np.empty((len(asked.items), size, width * size)),
+            np.empty((len(asked.items), size, size)),
         )
         _regress(
             (self.matrix, self.is_factored, self._ridges),
             score_indices(targets.ravel().astype(np.int64), size).reshape(count, width * size),
-            (regressors.indptr.astype(np.int64), regressors.indices.astype(np.int64)),
-            (asked.indptr.astype(np.int64), asked.indices.astype(np.int64)),
+            tuple(regressors),
+            tuple(asked),
             gather_workspace(lengths.max(initial=1)),
             np.empty((3, width * size, lengths.max(initial=1))),
             (residual, columns, values, effects, spreads),
         )
-        filters = sparse.csr_array((values, columns, starts), (len(lengths), len(self.matrix)))
-        return Regressions(residual, filters, effects, spreads)
+        return Regressions(residual, effects, spreads, (values, columns, starts), len(self.matrix))
 
 
 Source = tuple[Floats, bool, Floats]
@@ -106,8 +128,8 @@ def _given(source: Source, a: int, b: int, crossed: Floats, solved: Floats, orde
 def _regress(  # noqa: C901
     source: Source,
     targets: Ints,
-    regressors: tuple[Ints, Ints],
-    queries: tuple[Ints, Ints],
+    regressors: tuple[Ints, ...],
+    queries: tuple[Ints, ...],
     workspace: Floats,
     vectors: Floats,
     out: tuple[Floats, Ints, Floats, Floats, Floats],

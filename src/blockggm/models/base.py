@@ -73,6 +73,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     n_jobs: int | None = None
     verbose: bool = False
 
+    # scikit-learn's searches then pass these on, instead of dropping them.
+    __metadata_request__fit: ClassVar = {"groups": True, "covariates": True}
+    __metadata_request__score: ClassVar = {"covariates": True}
+
     _method: ClassVar[str]  # the name of the step that cites it
     _criteria: ClassVar[tuple[str, ...]]
     _takes: ClassVar[tuple[type, ...]]
@@ -81,7 +85,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     _default_resamples: ClassVar[int] = 20
     _path_depth: ClassVar[int] = 10  # edges per variable
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None, covariates: Any = None) -> Self:
         """Learn the graph.
 
         Parameters
@@ -92,8 +96,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             Each sample's group, for the models that compare groups.
         groups : array of shape (n_samples,), optional
             Each sample's subject. A subject's samples stay together whenever data is resampled.
+        covariates : data frame with a row for each sample, optional
+            What to adjust for. Text and categorical columns are factors.
         """
-        with self._prepared(X, y, groups) as (design, preparation, problem, repeats):
+        with self._prepared(X, y, groups, covariates) as (design, preparation, problem, repeats):
             choice = self._rule(repeats).choose(problem)
             fit = problem.finish(choice.reported)
             fit.solution.warn_if_short(type(self).__name__)
@@ -104,13 +110,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             self._store(Outcome(design, preparation, problem, choice, fit, stability))
         return self
 
-    def path(self, X: Any, y: Any = None, max_edges: int | None = None) -> Path:
+    def path(
+        self, X: Any, y: Any = None, max_edges: int | None = None, covariates: Any = None
+    ) -> Path:
         """Return the graphs from the empty one up to `max_edges`.
 
         The default is 10 edges per variable for a network, and 1 for a difference.
         """
         check_parameters({"max_edges": max_edges})
-        with self._prepared(X, y, None) as (design, preparation, problem, _):
+        with self._prepared(X, y, None, covariates) as (design, preparation, problem, _):
             most = self._path_depth * len(preparation.names) if max_edges is None else max_edges
             fits, ended = trace(problem, most)
             return Path(
@@ -150,7 +158,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     @contextmanager
     def _prepared(
-        self, X: Any, y: Any, subjects: Any
+        self, X: Any, y: Any, subjects: Any, covariates: Any
     ) -> Iterator[tuple[Design, Preparation, Problem, Repeats]]:
         parameters = self._parameters
         check_parameters(parameters, CONSTRAINTS | {"criterion": one_of(*self._criteria)})
@@ -158,7 +166,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         seed = int(check_random_state(self.random_state).randint(2**31))
         with showing_progress(self.verbose):
             data = self._data(X)
-            design = self._design(data, y, subjects)
+            design = self._design(data, y, subjects, covariates)
             design.require_groups(self._group_counts)
             sample, preparation = prepare(
                 data, design, Settings(**{k: parameters[k] for k in names})
@@ -177,14 +185,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             )
         return data
 
-    def _design(self, data: Data, y: Any, subjects: Any) -> Design:
+    def _design(self, data: Data, y: Any, subjects: Any = None, covariates: Any = None) -> Design:
         compares = 1 not in self._group_counts
         if compares and y is None:
             raise InputError(
                 "This model requires y to be passed, but the target y is None. Give each sample's "
                 "group."
             )
-        return Design.of(data.n_rows, y if compares else None, subjects)
+        return Design.of(data.n_rows, y if compares else None, subjects, covariates)
 
     def _require_memory(self, sample: Sample) -> None:
         in_threads = self._count_resamples(sample) and self.n_jobs and not dask_backend()
@@ -257,7 +265,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         )
         self.explanation_, self.notes_ = self.findings_.explanation, self.findings_.notes
 
-    def _new_sample(self, X: Any, y: Any = None) -> Sample:
+    def _new_sample(self, X: Any, y: Any = None, covariates: Any = None) -> Sample:
         """Return new samples' scores, on the fitted means, scales and basis."""
         check_is_fitted(self)
         data, names = self._data(X), self._preparation.names
@@ -268,7 +276,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             )
         if data.names != names and _unnamed(len(names)) not in (data.names, names):
             raise InputError(f"Pass the variables in the fitted order: {quoted(names)}.")
-        return self._preparation.transform(data, self._design(data, y, None).among(self._classes))
+        design = self._design(data, y).among(self._classes)
+        return self._preparation.transform(data, design, covariates)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -64,9 +64,9 @@ class Difference(Estimator):
     _criteria = ("test", "scv")
     _group_counts, _path_depth = range(2, 3), 1
 
-    def score(self, X: Any, y: Any) -> float:
+    def score(self, X: Any, y: Any, covariates: Any = None) -> float:
         """Return minus the D-trace loss of these samples, on the standardised scale."""
-        sample = self._new_sample(X, y)
+        sample = self._new_sample(X, y, covariates)
         return -dtrace_loss(self._scaled_delta, sample)
 
     def _bytes_to_solve(self, sample: Sample) -> float:

@@ -55,7 +55,7 @@ graph_ : Graph
 findings_ : Result
     All that a report or a saved result is made from, with the `steps` that were applied.
 alpha_ : float
-    The penalty.
+    The penalty. For tested edges it is the one that is about as strict as the tests were.
 converged_ : bool
     Whether the solver reached `tol`.
 residual_ : float
@@ -81,9 +81,11 @@ feature_names_in_ : array of shape (p,)
     Their names, if they have any.
 """
 NETWORK = """
-precision_ : array of shape (pM, pM)
+sparse_precision_ : sparse array of shape (pM, pM)
     The precision matrix, in the data's units: by default the maximum likelihood estimate on the
     graph. M is 1 for a table.
+precision_ : array of shape (pM, pM)
+    The same as a dense array, which is made when first read.
 covariance_ : array of shape (pM, pM)
     Its inverse, which is computed when first read.
 """

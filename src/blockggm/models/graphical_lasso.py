@@ -8,7 +8,7 @@ from blockggm.data import Covariance, Curves, Table
 from blockggm.models.base import CurveParameters, Estimator, Outcome
 from blockggm.models.docstrings import CURVES, NETWORK, documented
 from blockggm.models.penalty_weights import prior_of
-from blockggm.models.problems.network import NetworkProblem, covariance_of, gaussian_loss
+from blockggm.models.problems.network import NetworkProblem, covariance_of, dense, gaussian_loss
 from blockggm.numerics.arrays import Floats
 from blockggm.numerics.parallel import Repeats
 from blockggm.samples.preparation import Preparation
@@ -31,6 +31,12 @@ class Networks(Estimator):
 
     _criteria = get_args(Criterion)
 
+    def _bytes_to_solve(self, sample: Sample) -> float:
+        """The tests need no dense matrix, if there are fewer samples than scores."""
+        if self._is_automatic and self.criterion == "fdr" and sample.factor is not None:
+            return 8.0 * sample.factor.nbytes
+        return super()._bytes_to_solve(sample)
+
     def _automatic_rule(self, repeats: Repeats) -> Rule:
         rules = {
             "fdr": FalseDiscoveries(self.fdr),
@@ -47,9 +53,9 @@ class OneNetwork(Networks):
     penalize_diagonal: bool = False
     penalty_weights: Any = None
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, covariates: Any = None) -> float:
         """Return the mean Gaussian log-likelihood of the samples, or of the curves' scores."""
-        covariance = self._new_sample(X).covariance
+        covariance = self._new_sample(X, None, covariates).covariance
         return self._preparation.log_likelihood(gaussian_loss(self._scaled_precision, covariance))
 
     def _problem(
@@ -60,15 +66,19 @@ class OneNetwork(Networks):
 
     def _store_own(self, outcome: Outcome) -> dict[str, Any]:
         self._scaled_precision = outcome.fit.solution.estimate
-        precision = outcome.preparation.in_units(self._scaled_precision)
-        self.precision_ = precision.toarray()
+        self.sparse_precision_ = precision = outcome.preparation.in_units(self._scaled_precision)
         steps = [step("penalty_weights")] * (self.penalty_weights is not None)
         return {"kind": "network", "matrices": [precision], "steps": steps}
 
     @cached_property
+    def precision_(self) -> Floats:
+        """`sparse_precision_` as a dense array, which waits to be read."""
+        return dense(self.sparse_precision_)
+
+    @cached_property
     def covariance_(self) -> Floats:
         """The inverse of `precision_`. It can cost more than the fit, so it waits to be read."""
-        return covariance_of(self.findings_.matrices[0])
+        return covariance_of(self.sparse_precision_)
 
 
 @documented(NETWORK, cites="glasso neighbourhoods bh nonparanormal")

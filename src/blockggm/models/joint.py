@@ -1,6 +1,7 @@
 """What do several groups share? The joint graphical lasso, for tables and for curves."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +12,8 @@ from blockggm.models.base import CurveParameters, Outcome
 from blockggm.models.docstrings import CURVES, documented
 from blockggm.models.graphical_lasso import Networks
 from blockggm.models.problems.joint import CouplingPenalty, JointProblem, joint_loss
-from blockggm.models.problems.network import covariance_of, precision_weights
+from blockggm.models.problems.network import covariance_of, dense, precision_weights
+from blockggm.numerics.arrays import Floats
 from blockggm.numerics.parallel import Repeats
 from blockggm.samples.preparation import Preparation
 from blockggm.samples.sample import Sample
@@ -35,8 +37,10 @@ classes_ : array
     The labels, sorted.
 graphs_ : dict of label to Graph
     Each group's graph.
-precisions_ : dict of label to array of shape (pM, pM)
+sparse_precisions_ : dict of label to sparse array of shape (pM, pM)
     Each group's precision matrix, in the data's units.
+precisions_ : dict of label to array of shape (pM, pM)
+    The same as dense arrays, which are made when first read.
 covariances_ : dict of label to array of shape (pM, pM)
     Their inverses.
 alpha_coupling_ : float
@@ -64,15 +68,26 @@ class JointGraphicalLasso(CurveParameters, Networks):
     _method, _group_counts = "joint", range(2, 2**31)
     _takes, _otherwise = (Table, Curves), "blockggm.solvers.joint_graphical_lasso"
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, covariates: Any = None) -> float:
         """Return the mean Gaussian log-likelihood of the samples, each under its group's model."""
-        sample = self._new_sample(X, y)
+        sample = self._new_sample(X, y, covariates)
         return self._preparation.log_likelihood(joint_loss(self._scaled_precisions, sample))
+
+    @cached_property
+    def precisions_(self) -> dict[Any, Floats]:
+        """`sparse_precisions_` as dense arrays, which wait to be read."""
+        return {label: dense(own) for label, own in self.sparse_precisions_.items()}
+
+    @cached_property
+    def covariances_(self) -> dict[Any, Floats]:
+        """Their inverses."""
+        return {label: covariance_of(own) for label, own in self.sparse_precisions_.items()}
 
     def _bytes_to_solve(self, sample: Sample) -> float:
         """A fusion also keeps a matrix or two for each two groups."""
         n_groups, n_scores = sample.n_groups, sample.n_variables * sample.block_size
-        n_matrices = 0 if self.coupling == "group" else n_groups**2 * (1 + (n_groups > 2))
+        fuses = self.coupling != "group" and not (self._is_automatic and self.criterion == "fdr")
+        n_matrices = fuses * n_groups**2 * (1 + (n_groups > 2))
         return super()._bytes_to_solve(sample) + 8.0 * n_matrices * n_scores**2
 
     def _problem(self, sample: Sample, preparation: Preparation, repeats: Repeats) -> JointProblem:
@@ -91,25 +106,23 @@ class JointGraphicalLasso(CurveParameters, Networks):
         design, preparation, fit = outcome.design, outcome.preparation, outcome.fit
         self._scaled_precisions = by_group(fit.solution.estimate, design.n_groups)
         self.classes_ = design.classes[design.sorted_groups]
-        self.graphs_, self.precisions_, self.covariances_, matrices = {}, {}, {}, []
+        self.graphs_, self.sparse_precisions_ = {}, {}
         for label, group in zip(self.classes_.tolist(), design.sorted_groups, strict=True):
             scaled = self._scaled_precisions[group]
             tests = fit.tests.groups[group] if fit.tests else None
             weights = (
-                fit.with_tests(tests).weights
+                tests.weights(len(preparation.names))
                 if tests
                 else precision_weights(scaled, preparation.block_size)
             )
-            matrices.append(preparation.in_units(scaled))
+            self.sparse_precisions_[label] = preparation.in_units(scaled)
             self.graphs_[label] = self._graph(design, preparation, weights, tests)
-            self.precisions_[label] = matrices[-1].toarray()
-            self.covariances_[label] = covariance_of(matrices[-1])
         self.alpha_coupling_ = outcome.problem.coupling.penalty(fit.alpha)
         return {
             "kind": "joint",
             "steps": [step("coupling", kind=self.coupling, alpha=self.alpha_coupling_)],
             "classes": [str(label) for label in self.classes_],
             "graphs": {str(label): self.graphs_[label] for label in self.classes_},
-            "matrices": matrices,
+            "matrices": list(self.sparse_precisions_.values()),
             "alpha_coupling": self.alpha_coupling_,
         }

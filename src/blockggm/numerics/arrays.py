@@ -56,6 +56,15 @@ def score_indices(variables: Ints, block_size: int) -> Ints:
 
 def adjacency_of(pairs: Ints, n_variables: int) -> sparse.csr_array:
     """Return the symmetric matrix with ones at these pairs, which may repeat."""
-    keys = np.unique(np.concatenate([pairs @ [n_variables, 1], pairs @ [1, n_variables]]))
+    keys = distinct(np.concatenate([pairs @ [n_variables, 1], pairs @ [1, n_variables]]))
     starts = np.searchsorted(keys, np.arange(n_variables + 1) * n_variables)
-    return sparse.csr_array((np.ones(len(keys)), keys % n_variables, starts), 2 * [n_variables])
+    shape = n_variables, n_variables
+    return sparse.csr_array((np.ones(len(keys)), keys % n_variables, starts), shape)
+
+
+def distinct(keys: Ints) -> Ints:
+    """Return what `np.unique` does, which hashes, and is ten times slower on integers."""
+    ordered = np.sort(keys)
+    is_new = np.ones(len(keys), bool)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    return ordered.compress(is_new)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 _ENTRIES = 2**18
-_LEAST_HEIGHT = 128
+_LEAST_HEIGHT = 256
 
 
 def upper_strips(n_variables: int, block_size: int) -> Iterator[tuple[slice, slice]]:

@@ -57,6 +57,8 @@ class Moments(Sample):
 def prepare_covariance(
     data: Covariance, design: Design, settings: Settings
 ) -> tuple[Sample, Preparation]:
+    if design.covariates:
+        raise InputError("`covariates` need the samples themselves. Pass them, not a covariance.")
     if settings.nonparanormal:
         raise InputError("Ranks need the samples themselves. Pass them, not a covariance.")
     deviations = np.sqrt(data.matrix.diagonal())

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from blockggm.errors import InputError, quoted
 from blockggm.numerics.arrays import Ints, Mask
+from blockggm.samples.covariates import Covariates, centred_basis
 
 
 @dataclass(frozen=True)
@@ -19,17 +20,30 @@ class Design:
     groups: Ints
     subjects: Ints
     classes: NDArray[Any]
+    covariates: Covariates | None = None
 
     @classmethod
-    def of(cls, n_samples: int, labels: Any = None, subjects: Any = None) -> "Design":
+    def of(
+        cls, n_samples: int, labels: Any = None, subjects: Any = None, covariates: Any = None
+    ) -> "Design":
         """Without labels there is one group, and without subjects each sample is its own."""
         groups: Ints = np.zeros(n_samples, np.intp)
         classes = np.zeros(1)
         if labels is not None:
             groups, classes = _encode(labels, n_samples, "The group label")
-        if subjects is None:
-            return cls(groups, np.arange(n_samples), classes)
-        return cls(groups, _encode(subjects, n_samples, "The subject")[0], classes)
+        units: Ints = np.arange(n_samples)
+        if subjects is not None:
+            units = _encode(subjects, n_samples, "The subject")[0]
+        coded = Covariates.of(covariates, n_samples)
+        if not coded.names:
+            return cls(groups, units, classes)
+        coded.require_distinct_from(np.eye(len(classes))[groups], "group label")
+        return cls(groups, units, classes, coded)
+
+    @cached_property
+    def n_adjusted(self) -> int:
+        """The degrees of freedom that the covariates take."""
+        return centred_basis(self.covariates.matrix).shape[1] if self.covariates else 0
 
     @property
     def n_groups(self) -> int:
@@ -74,7 +88,8 @@ class Design:
 
     def take(self, rows: Ints) -> "Design":
         subjects = pd.factorize(self.subjects[rows])[0]
-        return replace(self, groups=self.groups[rows], subjects=subjects)
+        covariates = self.covariates and self.covariates.take(rows)
+        return replace(self, groups=self.groups[rows], subjects=subjects, covariates=covariates)
 
     @cached_property
     def _present(self) -> Mask:

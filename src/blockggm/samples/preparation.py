@@ -9,6 +9,8 @@ from scipy import sparse
 
 from blockggm.errors import InputError
 from blockggm.numerics.arrays import Floats, Ints, score_indices
+from blockggm.samples.checks import refuse_variables
+from blockggm.samples.covariates import Adjustment, Covariates, slopes_on
 from blockggm.samples.curves.bases import BasisKind
 from blockggm.samples.design import Design
 from blockggm.samples.scores import Scores, group_means
@@ -52,6 +54,7 @@ class Preparation:
     to_scores: Callable[[Any, Ints], Floats] | None = None
     attributes: dict[str, Any] = field(default_factory=dict)
     findings: dict[str, Any] = field(default_factory=dict)
+    adjustment: Adjustment | None = None
 
     @property
     def block_size(self) -> int:
@@ -83,11 +86,17 @@ class Preparation:
         """Turn tr(SΘ) − log det Θ on the scores into a mean log-likelihood in the data's units."""
         return float(-(loss + np.log(2 * np.pi * self.scale**2).sum()) / 2)
 
-    def transform(self, data: Any, design: Design) -> Scores:
-        """Return the scores of new samples, centred and scaled as the fitted ones were."""
+    def transform(self, data: Any, design: Design, covariates: Any = None) -> Scores:
+        """Return the scores of new samples, centred and scaled as the fitted ones were.
+
+        Without `covariates`, the samples are taken to have the fitted samples' mean ones.
+        """
         if self.to_scores is None or not isinstance(data, self.kind):
             raise InputError("Scoring needs samples of the kind that the model was fitted on.")
         values = self.to_scores(data, design.groups).reshape(len(design.groups), -1)
+        if self.adjustment and covariates is not None:
+            coded = Covariates.of(covariates, len(values), self.adjustment.coding)
+            values = values - self.adjustment.effects(coded)
         centred = (values - self.means[design.groups]) / self.scale
         return Scores.completed(centred, self.block_size, design)
 
@@ -97,8 +106,21 @@ def standardised(
 ) -> tuple[Scores, Preparation]:
     """Centre, complete and scale values of shape (n, p) or (n, p, M). `what` names one of them."""
     flat, groups, steps = values.reshape(len(values), -1), design.groups, []
+    adjustment = None
+    if covariates := design.covariates:
+        adjustment = Adjustment(
+            covariates.take(groups[:0]),
+            covariates.matrix.mean(axis=0),
+            slopes_on(covariates.matrix, flat, groups),
+        )
+        adjusted = flat - adjustment.effects(covariates)
+        before, after = (np.nanvar(own, axis=0).reshape(len(names), -1) for own in (flat, adjusted))
+        explained = (after.sum(axis=1) < 1e-16 * before.sum(axis=1))[np.argsort(order)]
+        refuse_variables(explained, names, "determined by the covariates")
+        flat, steps = adjusted, [step("covariates", names=covariates.names)]
     size, means = flat.shape[1] // len(names), group_means(flat, groups)
     scores = Scores.completed(flat - means[groups], size, design)
+    scores = replace(scores, spare_share=1 - design.n_adjusted / len(flat))
     if (omitted := scores.imputation_covariance) is not None:
         offsets = group_means(scores.values, groups)
         scores, means = replace(scores, values=scores.values - offsets[groups]), means + offsets
@@ -109,4 +131,4 @@ def standardised(
         scale = np.repeat(np.sqrt(np.einsum("paa->p", scores.diagonal_blocks()) / size), size)
         omitted = None if omitted is None else omitted / np.outer(scale, scale)
         scores = replace(scores, values=scores.values / scale, imputation_covariance=omitted)
-    return scores, Preparation(names, order, scale, means, steps)
+    return scores, Preparation(names, order, scale, means, steps, adjustment=adjustment)

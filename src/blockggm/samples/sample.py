@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from scipy import sparse
 
-from blockggm.numerics.arrays import Floats, Ints
+from blockggm.numerics.arrays import Floats, Ints, score_indices
 
 if TYPE_CHECKING:
     from blockggm.samples.scores import Scores
@@ -46,6 +46,11 @@ class Sample(Protocol):
 
     def diagonal_blocks(self) -> Floats:
         """Return the covariance's (p, M, M) diagonal blocks, without forming the rest."""
+
+    def covariance_of(self, variables: Ints) -> Floats:
+        """Return a copy of these variables' part of the covariance, without forming the rest."""
+        scores = score_indices(variables, self.block_size)
+        return self.covariance.take(scores, axis=0).take(scores, axis=1)
 
     def by_group(self) -> Sequence["Sample"]: ...
 

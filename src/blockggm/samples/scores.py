@@ -8,6 +8,7 @@ from scipy import sparse
 
 from blockggm.errors import NoSolutionError
 from blockggm.numerics.arrays import Floats, Ints, Mask, diagonal_blocks, score_indices
+from blockggm.samples.covariates import slopes_on
 from blockggm.samples.design import Design
 from blockggm.samples.information import (
     elliptical_kurtosis,
@@ -34,6 +35,7 @@ class Scores(Sample):
     missing: Mask | None = None
     imputation_covariance: Floats | None = None
     signed: bool = True
+    spare_share: float = 1.0  # of the degrees of freedom, after the covariates have had theirs
 
     @classmethod
     def completed(cls, centred: Floats, block_size: int, design: Design) -> "Scores":
@@ -69,8 +71,8 @@ class Scores(Sample):
     @cached_property
     def effective_sizes(self) -> Floats:
         if self._unit_sums is None:
-            return self.group_sizes.astype(float)
-        total = self.n_samples / kish_design_effect(self.values, self._unit_sums)
+            return self.spare_share * self.group_sizes
+        total = self.spare_share * self.n_samples / kish_design_effect(self.values, self._unit_sums)
         if self.n_groups == 1:
             return np.array([total])
         # A subject in several groups does not count afresh in each.
@@ -96,7 +98,7 @@ class Scores(Sample):
             apart = (1 - self.missing.mean(axis=0))[pairs].prod(axis=1)
             ratios *= apart / np.maximum(self.observed_shares(pairs), 1e-9)
         effects: Floats = np.maximum(
-            ratios * self.effective_sizes.sum() / self.n_samples, self.kurtosis
+            ratios * self.effective_sizes.sum() / (self.spare_share * self.n_samples), self.kurtosis
         )
         return effects
 
@@ -124,10 +126,11 @@ class Scores(Sample):
             covariance += self._pooled(self.imputation_covariance)
         return covariance
 
-    @property
+    @cached_property
     def factor(self) -> Floats | None:
         few = 2 * self.n_samples <= self.values.shape[1] and self.imputation_covariance is None
-        return self.values / np.sqrt(self.n_samples) if few else None
+        # In this order a variable's values lie together, as the regressions read them.
+        return np.divide(self.values, np.sqrt(self.n_samples), order="F") if few else None
 
     @property
     def rows(self) -> "Scores":
@@ -139,6 +142,11 @@ class Scores(Sample):
         if self.imputation_covariance is not None:
             blocks += diagonal_blocks(self._pooled(self.imputation_covariance), self.size)
         return blocks
+
+    def covariance_of(self, variables: Ints) -> Floats:
+        if "covariance" in vars(self):
+            return super().covariance_of(variables)
+        return self.of_variables(variables).covariance
 
     def _pooled(self, by_group: Floats) -> Floats:
         return np.tensordot(self.group_sizes / self.n_samples, by_group, axes=1)
@@ -197,6 +205,9 @@ class Scores(Sample):
                 varying &= (~part.missing[groups == group]).sum(axis=0) > 1
             if not varying.all():
                 raise NoSolutionError("A variable is constant in this part of the data.")
+        if adjusting := part.design.covariates:
+            values -= adjusting.matrix @ slopes_on(adjusting.matrix, values, groups)
+            part = replace(part, spare_share=1 - part.design.n_adjusted / len(rows))
         values -= group_means(values, groups)[groups]
         return part
 

@@ -1,6 +1,6 @@
 """What selection needs to know about a model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import comb
 from typing import Protocol, Self
 
@@ -26,12 +26,11 @@ class Fit:
     modules: Floats | None = None
     tests: EdgeTable | None = None
 
-    def with_tests(self, tests: EdgeTable) -> "Fit":
-        """Return the fit with these edges in place of its own."""
-        weights = sparse.csr_array(
-            (tests.columns["weight"], tuple(tests.pairs.T)), self.weights.shape
-        )
-        return replace(self, weights=weights, tests=tests)
+    @classmethod
+    def of_tests(
+        cls, alpha: float, solution: Solution[sparse.csr_array], tests: EdgeTable, n_variables: int
+    ) -> Self:
+        return cls(alpha, solution, tests.weights(n_variables), tests=tests)
 
     @property
     def n_modules(self) -> int:
@@ -95,10 +94,9 @@ class LikelihoodProblem(Problem, Protocol):
     gap: float
     prior: Prior
 
-    @property
-    def proposing_alpha(self) -> float:
-        """The penalty whose graph is the tests' first guess at the neighbourhoods."""
-        ...
+    def testing_prior(self) -> Prior:
+        """Return how the pairs share the error rate of the tests."""
+        return self.prior
 
     def chance_alpha(self, level: float) -> float:
         """Return the penalty at which this share of unconnected pairs become edges."""

@@ -38,6 +38,10 @@ class ModuleProblem(NetworkProblem):
 
     def finish(self, fit: Fit) -> Fit:
         """Add each variable's strength in each module, with the columns of Z to match."""
+        if not isinstance(fit.solution, GrabSolution):
+            penalised = self.fit(self.chance_alpha(0.5 / self.sample.n_variables))
+            solution = replace(penalised.solution, estimate=fit.solution.estimate)
+            fit = replace(fit, alpha=penalised.alpha, solution=solution)
         solution = cast(GrabSolution, fit.solution)
         membership = strengths = solution.membership.estimate
         if not self.modules.hard:
@@ -50,11 +54,6 @@ class ModuleProblem(NetworkProblem):
         return replace(
             fit, solution=replace(solution, membership=z_step), modules=strengths[:, order]
         )
-
-    @property
-    def proposing_alpha(self) -> float:
-        """Modules need more edges to go by than the tests do: about half a chance one a variable."""
-        return self.chance_alpha(0.5 / self.sample.n_variables)
 
     def _penalties(self, fit: Fit) -> Floats:
         return self._grab.penalties(fit.alpha, cast(GrabSolution, fit.solution).membership.estimate)

@@ -2,23 +2,22 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import comb
 from typing import Self
 
 import numpy as np
 from scipy import sparse, special
 
-from blockggm.inference.likelihood import full_rank_covariance, maximum_likelihood
+from blockggm.inference.likelihood import full_rank_covariance, refitted_precision
 from blockggm.inference.prior import Prior
 from blockggm.numerics.arrays import Floats, block_norms, sparse_block_norms
 from blockggm.numerics.linalg import inverse, log_determinant
+from blockggm.numerics.memory import require_memory
 from blockggm.samples.sample import Sample
 from blockggm.selection.problem import Fit, LikelihoodProblem
 from blockggm.solvers.glasso import GlassoSolver
 from blockggm.solvers.solution import Solution
 
 ROUGH_GAP = 1e-3
-_PROPOSING_LEVEL = 0.05
 
 
 @dataclass(eq=False)
@@ -41,16 +40,11 @@ class NetworkProblem(LikelihoodProblem):
         floor, weights = 1e-12 * norms.max(), self.prior.weights
         if weights is not None:
             # The pairs that are kept in explain some of the others' covariance.
-            kept = maximum_likelihood(self.sample, self.prior.kept, self.gap).estimate
+            kept = refitted_precision(self.sample, self.prior.kept, self.gap).estimate
             norms = self._gradient_norms(kept) / np.where(weights > 0, weights, np.inf)
             norms *= 1 + 1e-3 * bool(len(self.prior.kept))
         np.fill_diagonal(norms, 0)
         return float(max(norms.max(), floor))
-
-    @property
-    def proposing_alpha(self) -> float:
-        """Only a pair that is significant on its own reaches this. The tests find the rest."""
-        return self.chance_alpha(_PROPOSING_LEVEL / comb(self.sample.n_variables, 2))
 
     def chance_alpha(self, level: float) -> float:
         # n ‖S_jl‖² is a weighted sum of χ² variables, which Satterthwaite's rule makes one.
@@ -117,8 +111,17 @@ def links_of(weights: sparse.csr_array) -> sparse.csr_array:
     return abs(sparse.csr_array(weights + weights.T))
 
 
+def dense(precision: sparse.csr_array, n_copies: int = 1) -> Floats:
+    require_memory(
+        8.0 * n_copies * precision.shape[0] ** 2,
+        f"A dense matrix over {precision.shape[0]:,} columns",
+        "Read sparse_precision_ or, for groups, sparse_precisions_",
+    )
+    return precision.toarray()
+
+
 def covariance_of(precision: sparse.csr_array) -> Floats:
-    covariance = inverse(precision.toarray())
+    covariance = inverse(dense(precision, 3))
     assert covariance is not None, "solvers return only positive definite estimates"
     return covariance
 

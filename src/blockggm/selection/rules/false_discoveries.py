@@ -1,12 +1,15 @@
-"""The default rule for networks: the penalty proposes, and a test decides."""
+"""The default rule for networks: a test decides each edge."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
+from math import comb
 
 import numpy as np
 from scipy import special
 
-from blockggm.inference.likelihood import maximum_likelihood
+from blockggm.inference.likelihood import MOST_CONNECTED, largest_component, refitted_precision
 from blockggm.inference.network import TestedNetwork, tested_network
+from blockggm.numerics.arrays import Ints
 from blockggm.selection.problem import Fit, LikelihoodProblem
 from blockggm.selection.rule import Choice, Rule
 from blockggm.selection.search import Trial
@@ -18,43 +21,31 @@ class FalseDiscoveries(Rule):
     fdr: float
 
     def choose(self, problem: LikelihoodProblem) -> Choice:
-        proposal = problem.fit(problem.proposing_alpha)
-        tested, reported = self._tested(problem, proposal)
-        refit, first = (
-            maximum_likelihood(tested.sample, tested.edges.pairs, problem.gap),
-            proposal.solution,
-        )
-        solution = replace(
-            first,
-            estimate=refit.estimate,
-            converged=first.converged and refit.converged,
-            residual=max(first.residual, refit.residual),
-        )
-        trial = Trial(proposal.alpha, proposal.n_edges, float("nan"))
-        steps = self._steps(problem, tested, reported)
+        tested = tested_network(problem.sample, problem.testing_prior(), self.fdr)
+        edges, p = tested.edges, problem.sample.n_variables
+        level = self.fdr * (len(edges.pairs) + 1) / comb(p, 2)
+        solution = refitted_precision(tested.sample, edges.pairs, problem.gap)
+        fit = Fit.of_tests(problem.chance_alpha(level), solution, edges, p)
+        trial, steps = Trial(fit.alpha, fit.n_edges, float("nan")), self._steps(tested, level)
         return Choice(
-            replace(reported, solution=solution), proposal, [trial], steps, repeat=self._repeat
+            fit, fit, [trial], steps, repeat=partial(self._repeat, fit, tested.candidates)
         )
 
-    def _repeat(self, problem: LikelihoodProblem) -> Fit:
-        return self._tested(problem, problem.fit(problem.proposing_alpha, rough=True))[1]
+    def _repeat(self, whole: Fit, candidates: Ints, problem: LikelihoodProblem) -> Fit:
+        """A pair that never came near to significance in all the samples is not tried in half."""
+        edges = tested_network(problem.sample, problem.testing_prior(), self.fdr, candidates).edges
+        return Fit.of_tests(whole.alpha, whole.solution, edges, problem.sample.n_variables)
 
-    def _tested(self, problem: LikelihoodProblem, proposal: Fit) -> tuple[TestedNetwork, Fit]:
-        tested = tested_network(problem.sample, proposal.weights, problem.prior, self.fdr)
-        return tested, proposal.with_tests(tested.edges)
-
-    def _steps(self, problem: LikelihoodProblem, tested: TestedNetwork, fit: Fit) -> list[Step]:
-        sample, p = problem.sample, problem.sample.n_variables
-        steps = [
-            step("edge_tests", fdr=self.fdr, count=fit.n_edges),
-            step("refit", alpha=fit.alpha),
-        ]
+    def _steps(self, tested: TestedNetwork, level: float) -> list[Step]:
+        sample, pairs = tested.sample, tested.edges.pairs
+        steps = [step("edge_tests", fdr=self.fdr, count=len(pairs)), step("refit")]
         if sample.n_groups > 1:
             steps.append(step("group_tests", fdr=self.fdr))
         if tested.n_saturated:
             steps.append(step("saturated", count=tested.n_saturated))
-        if 2 * fit.n_edges < p:
-            level = self.fdr * (fit.n_edges + 1) / (p * (p - 1) / 2)
+        if largest_component(pairs, sample) > MOST_CONNECTED:
+            steps.append(step("local_precision", most=MOST_CONNECTED))
+        if 2 * len(pairs) < sample.n_variables:
             freedom = max(sample.effective_sizes.sum() - 3, 1)
             least = np.tanh(np.sqrt(special.chdtri(sample.block_size**2, level) / freedom))
             steps.append(step("few_edges", least=least))
