@@ -30,9 +30,12 @@ class Summary:
     notes: list[str]
     warnings: list[str] = field(default_factory=list)
     classes: list[str] = field(default_factory=list)
+    group_sizes: list[int] = field(default_factory=list)
     n_samples: int
+    n_subjects: int | None = None
     n_missing: int
     n_components: int | None = None
+    time_unit: str | None = None
     alpha: float
     alpha_coupling: float | None = None
     p_value: float | None = None

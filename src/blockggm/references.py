@@ -64,6 +64,30 @@ REFERENCES = {
         "Controlling the false discovery rate: A practical and powerful approach to multiple "
         f"testing. {_JRSSB} 57, 289–300",
     ),
+    "cochran": Reference(
+        "Cochran",
+        1954,
+        "The combination of estimates from different experiments. Biometrics 10, 101–129",
+    ),
+    "em": Reference(
+        "Dempster, Laird and Rubin",
+        1977,
+        f"Maximum likelihood from incomplete data via the EM algorithm. {_JRSSB} 39, 1–38",
+    ),
+    "stability": Reference(
+        "Meinshausen and Bühlmann", 2010, f"Stability selection. {_JRSSB} 72, 417–473"
+    ),
+    "stars": Reference(
+        "Liu, Roeder and Wasserman",
+        2010,
+        "Stability approach to regularization selection (StARS) for high dimensional graphical "
+        f"models. {_NEURIPS}",
+    ),
+    "ebic": Reference(
+        "Foygel and Drton",
+        2010,
+        f"Extended Bayesian information criteria for Gaussian graphical models. {_NEURIPS}",
+    ),
     "nonparanormal": Reference(
         "Liu, Lafferty and Wasserman",
         2009,

@@ -44,13 +44,17 @@ _MODELS = {
         "neighbourhood regressions, with its diagonal raised if it was not positive definite."
     ),
     "group_tests": (
-        "Each edge was compared between the groups by Cochran's Q on Fisher's z, at a false "
-        "discovery rate of {fdr:g}. An edge that did not differ was counted as shared."
+        "Each edge was compared between the groups by Cochran's Q ({cochran:cite}) on Fisher's z, "
+        "at a false discovery rate of {fdr:g}. An edge counted as shared unless the groups "
+        "differed and one lacked it or had the opposite sign."
     ),
     "ranks": "Values were replaced by the normal scores of their ranks ({nonparanormal:cite}).",
     "standardized": "Variables were standardised.",
     "unstandardized": "Variables were not standardised.",
-    "stability": "Stability is the share of {count} random halves of the data that had the edge.",
+    "stability": (
+        "An edge's stability is the share of {count} random halves of the data in which it was "
+        "found again ({stability:cite})."
+    ),
 }
 _DATA = {
     "components": (
@@ -69,7 +73,7 @@ _DATA = {
     "missing": (
         "{count:,} {what} ({share:.1%}) were missing. No sample was dropped: each was replaced by "
         "its expectation given the rest of its sample, and the covariances allow for the "
-        "uncertainty (EM)."
+        "uncertainty, by the EM algorithm ({em:cite})."
     ),
 }
 _REMARKS = {
@@ -91,6 +95,7 @@ _CHOICES = {
         "are the strongest candidates; they were not tested one by one."
     ),
     "information": "The penalty alpha = {alpha:.4g} has the lowest {criterion}.",
+    "ebic": "The penalty alpha = {alpha:.4g} has the lowest EBIC ({ebic:cite}).",
     "cv": (
         "The penalty alpha = {alpha:.4g} predicts held-out samples best ({n_folds}-fold "
         "cross-validation)."
@@ -100,7 +105,7 @@ _CHOICES = {
     ),
     "stars": (
         "The penalty alpha = {alpha:.4g} gives the densest graph that is stable under subsampling "
-        "(StARS)."
+        "(StARS; {stars:cite})."
     ),
     "edge_tests": (
         "Each pair was tested for conditional independence by likelihood ratios in the regressions "

@@ -119,8 +119,13 @@ def test_a_workbooks_hours_may_pass_a_day(tmp_path):
     for hours in (1, 23.5, 25, 50):
         book.active.append(["s", datetime.timedelta(hours=hours), hours / 7])
     book.save(tmp_path / "a.xlsx")
-    times = read_dataset([tmp_path / "a.xlsx"], Layout(time="time")).data.times
-    assert (times / 3600).tolist() == [1, 23.5, 25, 50]
+    curves = read_dataset([tmp_path / "a.xlsx"], Layout(time="time")).data
+    assert ((curves.times / 3600).tolist(), curves.time_unit) == ([1, 23.5, 25, 50], "s")
+
+
+@pytest.mark.parametrize(("name", "unit"), [("Time (ms)", "ms"), ("t_h", "h"), ("times", None)])
+def test_the_name_of_the_times_gives_their_unit(read, name, unit):
+    assert read(f"id,{name},a\ns,0,1.5\ns,1,2.5\n", time=name).data.time_unit == unit
 
 
 def test_what_cannot_be_read_gets_the_right_advice(read, write, tmp_path):

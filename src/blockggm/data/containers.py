@@ -49,6 +49,8 @@ class Curves:
         Of shape (n_times,) for one grid, (n_samples, n_times) for a grid per sample, or the shape
         of `values` for a grid per curve. A time may be NaN where its values are. Defaults to an
         even grid on [0, 1].
+    time_unit : str, optional
+        Such as "ms", for figures and reports.
 
     Examples
     --------
@@ -57,13 +59,17 @@ class Curves:
     """
 
     def __init__(
-        self, values: ArrayLike, names: Iterable[Any] | None = None, times: ArrayLike | None = None
+        self,
+        values: ArrayLike,
+        names: Iterable[Any] | None = None,
+        times: ArrayLike | None = None,
+        time_unit: str | None = None,
     ) -> None:
         self.values = _checked_values(values, ("samples", "variables", "times"))
         self.names = _checked_names(names, self.values.shape[1])
         self.n_rows = len(self.values)
         _refuse_infinities(self.values, self.names)
-        self.times = _checked_times(times, self.values)
+        self.times, self.time_unit = _checked_times(times, self.values), time_unit
 
     def __repr__(self) -> str:
         return "Curves({} samples, {} variables, {} times)".format(*self.values.shape)

@@ -115,10 +115,11 @@ def _from_xarray(array: Any) -> Table | Curves:
     coordinates = [array[dim].to_numpy() if dim in array.coords else None for dim in array.dims]
     if array.ndim == 2:
         return Table(array.to_numpy(), coordinates[1])
-    times = coordinates[2]
+    times, unit = coordinates[2], array[array.dims[2]].attrs.get("units")
     if times is not None and times.dtype.kind in "mM":
         times = (times - times.min() if times.dtype.kind == "M" else times) / np.timedelta64(1, "s")
-    return Curves(array.to_numpy(), coordinates[1], times)
+        unit = "s"
+    return Curves(array.to_numpy(), coordinates[1], times, unit)
 
 
 def _from_xarray_dataset(dataset: Any) -> Table | Curves:
@@ -156,7 +157,7 @@ def _data_channels(measured: Any) -> list[str]:
 
 def _from_epochs(epochs: Any) -> Curves:
     names = [name for name in _data_channels(epochs) if name not in epochs.info["bads"]]
-    return Curves(epochs.get_data(picks=names, verbose=False), names, epochs.times)
+    return Curves(epochs.get_data(picks=names, verbose=False), names, epochs.times, "s")
 
 
 def _from_raws(raws: Sequence[Any]) -> Recordings:

@@ -125,7 +125,7 @@ def _moved(values: Floats, times: Floats, grids: list[Floats]) -> Floats:
     return moved
 
 
-def elapsed(dates: Floats, notes: list[str]) -> Floats:
+def elapsed(dates: Floats, notes: list[str]) -> tuple[Floats, str]:
     """Turn seconds since 1970 into time since the start, in days or in seconds."""
     starts = np.nanmin(dates, axis=(1, 2), keepdims=True)
     spans = np.nanmax(dates, axis=(1, 2), keepdims=True) - starts
@@ -136,4 +136,4 @@ def elapsed(dates: Floats, notes: list[str]) -> Floats:
     in_days = np.nanmax(seconds) >= 2 * _DAY
     origin = "each sample's own first date" if apart else "the earliest date"
     notes.append(f"Times are {'days' if in_days else 'seconds'} since {origin}.")
-    return seconds / _DAY if in_days else seconds
+    return (seconds / _DAY, "days") if in_days else (seconds, "s")

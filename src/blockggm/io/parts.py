@@ -36,6 +36,7 @@ class Part:
     covariates: dict[str, NDArray[Any]] = field(default_factory=dict)
     annotations: "Sheet | None" = None
     series: list[Floats] | None = None
+    time_unit: str | None = None
 
     def with_series(self, series: list[Floats]) -> "Part":
         """Return these recordings, of the same variables."""

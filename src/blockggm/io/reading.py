@@ -181,6 +181,6 @@ def _checked(part: Part, reading: Reading) -> Data:
         return recordings_of(part, reading)
     if part.times is None:
         return Table(np.ascontiguousarray(part.values), part.names)
-    times = elapsed(part.times, reading.notes) if part.dated else part.times
+    times, unit = elapsed(part.times, reading.notes) if part.dated else (part.times, part.time_unit)
     values, times = simplest_grid(part.values, times)
-    return Curves(np.ascontiguousarray(values), part.names, times)
+    return Curves(np.ascontiguousarray(values), part.names, times, unit)

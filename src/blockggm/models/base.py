@@ -246,6 +246,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.n_degenerate_ = 0 if stability is None else stability.n_degenerate
         own = self._store_own(outcome)
         steps = [step(self._method), *preparation.steps, *outcome.choice.steps]
+        sizes = outcome.problem.sample.group_sizes[outcome.design.sorted_groups]
         self.findings_ = Findings.of_steps(
             steps + own.pop("steps", []) + ([] if stability is None else stability.steps),
             model=type(self).__name__,
@@ -256,6 +257,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 "n_iter": plain(self.n_iter_),
             },
             n_samples=self.n_samples_,
+            n_subjects=outcome.design.n_subjects or None,
+            group_sizes=[int(n) for n, _ in zip(sizes, own.get("classes", ()), strict=False)],
             n_missing=self.n_missing_,
             alpha=plain(self.alpha_),
             graph=self.graph_,

@@ -1,10 +1,12 @@
 """Bring the summary of an earlier format up to the present one."""
 
+import re
 from dataclasses import asdict
 from typing import Any
 
 from blockggm.steps import METHODS, Step, step
 
+_ADVICE = re.compile(r"--[a-z]|`|\w=")
 _MODELS = {
     "GraphicalLasso": ("graphical_lasso", "network"),
     "FunctionalGraphicalLasso": ("functional_graphical_lasso", "network"),
@@ -23,6 +25,8 @@ def from_version_1(summary: dict[str, Any]) -> dict[str, Any]:
     method, kind = _MODELS.get(summary["model"], ("", other))
     names = [method, "ranks" * (has_table and settings.get("nonparanormal", False))]
     names.append("standardized" if settings["standardize"] else "unstandardized")
-    texts = [*summary["notes"], summary["explanation"]]
+    told = re.split(r"(?<=\.) (?=[A-Z])", " ".join([*summary["notes"], summary["explanation"]]))
+    texts = [sentence for sentence in told if not _ADVICE.search(sentence)]
     steps = [*map(step, filter(None, names)), *(Step("text", {}, t, [METHODS], []) for t in texts)]
-    return summary | {"kind": kind, "steps": [asdict(each) for each in steps]}
+    added: dict[str, Any] = {"group_sizes": [], "n_subjects": None, "time_unit": None}
+    return summary | added | {"kind": kind, "steps": [asdict(each) for each in steps]}

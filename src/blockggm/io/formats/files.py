@@ -29,7 +29,9 @@ def read_sheet(path: Path, reading: Reading, rows_are_times: bool = False) -> Sh
         sheet = read_parquet(path, reading)
     else:
         sheet = read_delimited(path, reading)
-    if sheet.n_empty_rows and not rows_are_times:
+    if sheet.n_empty_rows and rows_are_times:
+        reading.notes.append("Took the rows that hold no values for times that are missing.")
+    elif sheet.n_empty_rows:
         reading.notes.append(f"Skipped {sheet.n_empty_rows} row(s) that hold no values.")
     return sheet
 

@@ -14,7 +14,7 @@ from blockggm.io.parts import Part
 from blockggm.io.sheets.covariates import per_sample
 from blockggm.io.sheets.keys import Key, numbered
 from blockggm.io.sheets.roles import Roles
-from blockggm.io.sheets.times import read_times
+from blockggm.io.sheets.times import read_times, time_unit
 from blockggm.numerics.arrays import Floats, Ints
 
 
@@ -38,7 +38,8 @@ def gather(roles: Roles, source: str, reading: Reading, one_sample: bool = False
         name: per_sample(column, samples, reading.layout.described[name], reading.notes)
         for name, column in roles.described.items()
     }
-    part = replace(part, dated=dated, covariates=covariates)
+    unit = time_unit(roles.named["time"]) if "time" in roles.named else None
+    part = replace(part, dated=dated, covariates=covariates, time_unit=unit)
     return replace(part, ids=ids, labels=labels, subjects=subjects)
 
 

@@ -12,6 +12,7 @@ from blockggm.io.formats.sheet import Column
 from blockggm.numerics.arrays import Floats
 
 _CLOCK = re.compile(r"(\d+ days?,? )?\d+:\d\d(:\d\d([.,]\d+)?)?")
+_UNIT = re.compile(r"(?<![a-z])(ms(ec)?|s(ecs?|econds)?|min(utes)?|h(ours)?|days|weeks)\W*$")
 _REMEDY = "Write times as numbers, as 13:45:00, or as 2024-01-31 13:45:00."
 
 
@@ -30,6 +31,14 @@ def read_times(column: Column) -> tuple[Floats, bool]:
             raise column.error(row, "has no time. Fill it in, or delete the row.")
         raise column.error(row, f"holds {text!r}, which is not a time. {_REMEDY}")
     return times, dated
+
+
+def time_unit(column: Column) -> str | None:
+    """Return the unit that clock times have, or that ends the column's name, as in "time (ms)"."""
+    if not column.is_numeric and _CLOCK.fullmatch(column.text(0)):
+        return "s"
+    found = _UNIT.search(column.name.lower())
+    return found[1] if found else None
 
 
 def _clock_times(column: Column) -> Floats:

@@ -36,7 +36,12 @@ def prepare_curves(
         kind=Curves,
         to_scores=partial(_scores, fitted, order),
         attributes={"basis_": functions, "n_components_": size, "n_basis_": basis.size},
-        findings={"n_components": size, "times": times, "eigenfunctions": functions(times)},
+        findings={
+            "n_components": size,
+            "times": times,
+            "eigenfunctions": functions(times),
+            "time_unit": curves.time_unit,
+        },
     )
 
 

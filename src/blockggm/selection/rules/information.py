@@ -40,5 +40,7 @@ class Information(Rule):
                 "use the default criterion.",
                 stacklevel=3,
             )
-        least = step("information", alpha=search.fit.alpha, criterion=name)
+        least = step(
+            "ebic" if name == "EBIC" else "information", alpha=search.fit.alpha, criterion=name
+        )
         return Choice(search.fit, search.fit, search.trials, [least])
