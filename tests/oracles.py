@@ -40,3 +40,17 @@ def glasso_objective(S, penalties, precision):
 
 def edge_set(graph):
     return {frozenset(pair) for pair in zip(graph.edges.source, graph.edges.target, strict=True)}
+
+
+def chain(rng, n, p, r=0.5):
+    """Draw a Markov chain. Its inner links have the partial correlation r / (1 + r²)."""
+    x = rng.normal(size=(n, p))
+    for j in range(1, p):
+        x[:, j] = r * x[:, j - 1] + np.sqrt(1 - r * r) * x[:, j]
+    return x
+
+
+def on_chain(graph):
+    """Count the edges that link neighbours in the variables' order, and the others."""
+    true = int(np.count_nonzero(graph.adjacency.diagonal(1)))
+    return true, graph.n_edges - true

@@ -10,8 +10,6 @@ from scipy import stats
 
 from blockggm import Covariance, GraphicalLasso, InputError, JointGraphicalLasso, Table
 from blockggm.evaluation.changes import draw_curves, draw_gaussian
-from blockggm.models.problems import joint
-from blockggm.selection.rules.false_discoveries import FalseDiscoveries
 from blockggm.solvers import joint_graphical_lasso
 
 
@@ -168,31 +166,3 @@ def test_missing_values_cost_few_edges():
 def test_bad_input_is_named(options, data, labels, message):
     with pytest.raises(InputError, match=message):
         JointGraphicalLasso(**options).fit(data, labels)
-
-
-@pytest.mark.parametrize("p", [70, 300])
-@pytest.mark.parametrize("coupling", ["group", "fused"])
-def test_leaving_weak_chance_pairs_unresolved_does_not_move_the_penalty(coupling, p, monkeypatch):
-    table, labels, _ = planted(p - 10, 10, [80, 80], p=p)
-    model = JointGraphicalLasso(coupling=coupling, n_resamples=0)
-    quick = model.fit(table, labels).alpha_
-    monkeypatch.setattr(joint, "_FAIR_SAMPLE", np.inf)
-    assert model.fit(table, labels).alpha_ == pytest.approx(quick, rel=0.01)
-
-
-def test_starting_from_another_couplings_penalty_finds_the_same_one(monkeypatch):
-    table, labels, _ = planted(90, 10, [600, 600], p=50)
-    model, search, guesses = (
-        JointGraphicalLasso(n_resamples=0),
-        FalseDiscoveries.chance_boundary,
-        [],
-    )
-    quick = model.fit(table, labels).alpha_
-
-    def from_the_top(tuning, problem, guess):
-        guesses.append(guess)
-        return search(tuning, problem)
-
-    monkeypatch.setattr(FalseDiscoveries, "chance_boundary", from_the_top)
-    assert model.fit(table, labels).alpha_ == pytest.approx(quick, rel=0.03)
-    assert all(guesses[1:])

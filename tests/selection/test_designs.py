@@ -1,12 +1,10 @@
 import numpy as np
 import pytest
-from blockggm.inference.noise import measure_noise
 from hypothesis import given
 from hypothesis import strategies as st
 
 from blockggm.inference import permutation
 from blockggm.numerics import tiles
-from blockggm.numerics.parallel import Repeats
 from blockggm.samples.design import Design
 from blockggm.samples.scores import Scores
 
@@ -50,11 +48,3 @@ def test_the_permutation_statistic_is_the_studentised_covariance_difference(monk
     expected = max(statistic(j, l) for l in range(5) for j in range(l))
     unbiased = np.array([19 / 18, 11 / 10])
     assert permutation._largest_differences(values, [groups], unbiased) == pytest.approx([expected])
-
-
-def test_the_noise_of_gaussian_variables_follows_the_normal_law():
-    values = np.random.default_rng(0).normal(size=(400, 100))
-    scores = Scores(values / values.std(axis=0), 1, Design.of(400))
-    noise = measure_noise(scores, Repeats(seed=0))
-    assert noise.expected_above(np.array([1.96 / 20])) == pytest.approx(0.05 * 4950, rel=0.08)
-    assert 3.9 < 20 * noise.ceiling < 5

@@ -208,5 +208,6 @@ def _losses(fitted: Regressions, asking: Ints, inside: Mask) -> Floats:
     changed = residual[asking] + signs[:, None, None] * effects.mT @ np.linalg.solve(
         spreads, effects
     )
-    losses = np.linalg.slogdet(changed)[1] - np.linalg.slogdet(residual)[1][asking]
-    return np.abs(losses, out=losses)
+    before, after = np.linalg.slogdet(residual)[1][asking], np.linalg.slogdet(changed)[1]
+    sizes: Floats = np.abs(after - before)
+    return sizes

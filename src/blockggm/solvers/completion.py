@@ -45,7 +45,7 @@ def covariance_selection(
         )
         own.data[:] = np.linalg.inv(conditional).ravel()
         rows = own @ filters
-        precision = sparse.csr_array(rows + rows.T).astype(np.float64) / 2
+        precision: sparse.csr_array = sparse.csr_array((rows + rows.T) / 2)
         primal = (precision * covariance).sum() - log_determinant(precision.toarray())
         gap = (primal - order - log_determinant(completed)) / order
         if gap <= tol:
