@@ -56,7 +56,44 @@ _MODELS = {
         "found again ({stability:cite})."
     ),
 }
-_DATA = {
+_TABLES = {
+    "wild_rows": (
+        "{count:#sample} lay several times as far out as any other, and went unused: number "
+        "{rows:numbers}."
+    ),
+    "copies": "{count:#sample} repeated another exactly, beyond chance, and went unused.",
+    "rare": (
+        "{count:#variable} had one value in nearly every sample, too little variation to show an "
+        "edge, and went unused: {names:list}."
+    ),
+    "totals": (
+        "{count:#variable} followed exactly from others, as a total does, and went unused: "
+        "{names:list}."
+    ),
+    "not_normal": (
+        "Ranks were used, because the Shapiro–Francia test found {count:#variable} far from "
+        "normal: {names:list}."
+    ),
+    "items": "The values were taken as ordered categories, and replaced by their normal scores.",
+    "counts": (
+        "The values were taken as counts or proportions. They were replaced by their logarithms, "
+        "less what each sample's depth explains."
+    ),
+    "latent": (
+        "The correlations were those of the continuous values behind the observed ones, in a "
+        "Gaussian copula."
+    ),
+    "attenuated": (
+        "The variables were too many to estimate the correlations of the continuous values behind "
+        "them, so weights are too small."
+    ),
+    "series": (
+        "Rows depended on the rows before them. Each variable was freed of its trend and "
+        "prewhitened by an autoregression, which used up {count:#sample}."
+    ),
+    "drift": "Several variables drifted down the rows, so each was freed of its quadratic trend.",
+}
+_DATA = _TABLES | {
     "components": (
         "Curves were fitted on {n_basis} {functions} and reduced to {n_components:#component} "
         "each, which keep {explained:.0%} of the smoothed variance."
@@ -156,6 +193,8 @@ class _Wording(Formatter):
     def format_field(self, value: Any, format_spec: str) -> Any:
         if format_spec.startswith("#"):
             return counted(value, format_spec[1:])
+        if format_spec == "numbers":
+            return quoted(value).replace("'", "")
         if format_spec in ("list", "cite"):
             return quoted(value) if format_spec == "list" else value.cited
         return format(value, format_spec)

@@ -74,8 +74,9 @@ def estimator_for(request: Request, dataset: Dataset) -> Any:
             "file for each group."
         )
     parameters = request.values(command.model_flags)
-    if curves and "nonparanormal" in parameters:
-        raise InputError("--ranks applies to tables, and this data is curves. Leave it out.")
+    if curves and (stray := request.values(flags.TABLES)):
+        name = request.flag_names[next(iter(stray))]
+        raise InputError(f"{name} applies to tables, and this data is curves. Leave it out.")
     if "band" in parameters:
         parameters["band"] = tuple(parameters["band"])
     if not curves and (stray := request.values(flags.CURVES)):
@@ -83,8 +84,8 @@ def estimator_for(request: Request, dataset: Dataset) -> Any:
             f"{request.flag_names[next(iter(stray))]} applies to curves, and this data is not "
             "curves. Leave it out, or name the columns with --sample and --time."
         )
-    if "standardize" in parameters:  # The flag is --no-standardize.
-        parameters["standardize"] = False
+    for key in parameters.keys() & {"standardize", "repair"}:  # Their flags start with --no.
+        parameters[key] = False
     if "penalty_weights" in parameters:
         parameters["penalty_weights"] = _penalty_weights(request, dataset.data.names)
     model = getattr(blockggm, command.for_curves if curves else command.for_tables)(**parameters)

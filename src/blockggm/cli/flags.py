@@ -18,6 +18,7 @@ class Flag:
     target: str = ""
     panel: str = ""
     options: dict[str, Any] = field(default_factory=dict)
+    opposite: str = ""
 
     @property
     def key(self) -> str:
@@ -26,7 +27,7 @@ class Flag:
     def parameter(self) -> Parameter:
         """Return what Typer reads. The default is None, to tell which flags were given."""
         option = typer.Option(
-            self.name,
+            f"{self.name}/{self.opposite}" if self.opposite else self.name,
             help=self.help,
             metavar=self.metavar or None,
             rich_help_panel=self.panel,
@@ -119,8 +120,26 @@ MODEL = _panel(
     _automatic(
         "--resamples", "N", int, "Subsamples that rate each edge's stability.", "n_resamples"
     ),
-    Flag("--ranks", "", bool, "Use ranks, for skewed or heavy-tailed tables.", "nonparanormal"),
     Flag("--no-standardize", "", bool, "Keep the variables' own scales.", "standardize"),
+)
+TABLES = _panel(
+    "Tables",
+    Flag(
+        "--ranks",
+        "",
+        bool,
+        "Use ranks, or never do. By default skewed or heavy-tailed tables get them.",
+        "nonparanormal",
+        opposite="--no-ranks",
+    ),
+    Flag("--measurement", "KIND", str, "auto (the default), continuous, ordinal or counts."),
+    Flag(
+        "--no-repair",
+        "",
+        bool,
+        "Use every row and variable, and take rows as independent.",
+        "repair",
+    ),
 )
 _LIKELIHOOD = _criterion("fdr (the default), ebic, bic, aic, cv or stars")
 ONE_NETWORK = _panel(

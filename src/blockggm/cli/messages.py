@@ -35,6 +35,8 @@ def _as_flag(mention: re.Match[str]) -> str:
         return mention[0]
     if value is None:
         return flag.name
+    if flag.opposite and value == "False":
+        return flag.opposite
     if flag.kind is bool:
         return flag.name if value == str(not flag.name.startswith("--no-")) else mention[0]
     return f"{flag.name} {value.strip('[]')}"

@@ -24,7 +24,7 @@ class Command:
 
     @property
     def model_flags(self) -> tuple[Flag, ...]:
-        return *flags.MODEL, *self.own_flags, *flags.CURVES, *flags.RECORDINGS, *flags.RUNNING
+        return *flags.MODEL, *self.own_flags, *flags.TABLES, *flags.CURVES, *flags.RECORDINGS, *flags.RUNNING
 
     @property
     def reading_flags(self) -> tuple[Flag, ...]:
@@ -57,6 +57,6 @@ class Request:
     def _words(self) -> Iterator[str]:
         for key, value in self.values(self.command.all_flags).items():
             for each in value if isinstance(value, list) else [value]:
-                yield self.flag_names[key]
-                if each is not True:
+                yield flags.BY_KEY[key].opposite if each is False else self.flag_names[key]
+                if not isinstance(each, bool):
                     yield str(each)

@@ -37,8 +37,8 @@ class ClusterGraphicalLasso(GraphicalLasso):
         return replace(problem, prior=Prior(len(labels), weights))
 
     def _store_own(self, outcome: Outcome) -> dict[str, Any]:
-        labels = _clusters(outcome.problem.sample, self.n_blocks)[outcome.preparation.positions]
-        names = np.array(outcome.preparation.names)
+        labels = _clusters(outcome.problem.sample, self.n_blocks)
+        names = np.array(outcome.preparation.names)[outcome.preparation.order]
         self.blocks_ = [names[labels == label].tolist() for label in np.unique(labels)]
         return super()._store_own(outcome)
 

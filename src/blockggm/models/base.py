@@ -26,7 +26,7 @@ from blockggm.progress import showing_progress
 from blockggm.samples.curves.bases import BasisKind
 from blockggm.samples.design import Design
 from blockggm.samples.kinds import kind_of, prepare
-from blockggm.samples.preparation import Preparation, Settings
+from blockggm.samples.preparation import Measurement, Preparation, Settings
 from blockggm.samples.sample import Sample
 from blockggm.selection.path import Path, rank_pairs, trace
 from blockggm.selection.problem import Fit, Problem
@@ -44,6 +44,15 @@ class CurveParameters:
     n_components: int | Literal["auto"] = "auto"
     n_basis: int | Literal["auto"] = "auto"
     basis: BasisKind = "bspline"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class TableParameters:
+    """The parameters of every model of tables."""
+
+    nonparanormal: bool | Literal["auto"] = "auto"
+    measurement: Measurement = "auto"
+    repair: bool = True
 
 
 @dataclass(frozen=True)
@@ -83,6 +92,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     _otherwise: ClassVar[str]  # what to use for other kinds of data
     _group_counts: ClassVar[range] = range(1, 2)
     _default_resamples: ClassVar[int] = 20
+    _permutes_rows: ClassVar[bool] = False
     _path_depth: ClassVar[int] = 10  # edges per variable
 
     def fit(self, X: Any, y: Any = None, groups: Any = None, covariates: Any = None) -> Self:
@@ -118,7 +128,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         The default is 10 edges per variable for a network, and 1 for a difference.
         """
         check_parameters({"max_edges": max_edges})
-        with self._prepared(X, y, None, covariates) as (design, preparation, problem, _):
+        with self._prepared(X, y, None, covariates, False) as (design, preparation, problem, _):
             most = self._path_depth * len(preparation.names) if max_edges is None else max_edges
             fits, ended = trace(problem, most)
             return Path(
@@ -158,18 +168,20 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     @contextmanager
     def _prepared(
-        self, X: Any, y: Any, subjects: Any, covariates: Any
+        self, X: Any, y: Any, subjects: Any, covariates: Any, treats: bool = True
     ) -> Iterator[tuple[Design, Preparation, Problem, Repeats]]:
         parameters = self._parameters
         check_parameters(parameters, CONSTRAINTS | {"criterion": one_of(*self._criteria)})
         names = parameters.keys() & {field.name for field in fields(Settings)}
+        given = {k: parameters[k] for k in names}
+        given |= {k: bool(v) for k, v in given.items() if isinstance(v, np.bool_)}
         seed = int(check_random_state(self.random_state).randint(2**31))
         with showing_progress(self.verbose):
             data = self._data(X)
             design = self._design(data, y, subjects, covariates)
             design.require_groups(self._group_counts)
             sample, preparation = prepare(
-                data, design, Settings(**{k: parameters[k] for k in names})
+                data, design, Settings(treats and self._is_automatic, self._permutes_rows, **given)
             )
             self._require_memory(sample)
             n_cores = count_fitting(self._bytes_to_solve(sample), usable_cores())
@@ -217,12 +229,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     ) -> Graph:
         """Return the graph of an upper triangle of weights, in the user's order."""
         columns = {"stability": stability.edges} if stability else {}
-        columns |= tests.matrices(len(preparation.names)) if tests else {}
+        columns |= tests.matrices(len(preparation.order)) if tests else {}
         columns = {
             k: preparation.restore(v + v.T) for k, v in (columns | {"weight": weights}).items()
         }
         nodes = {
-            k: v[preparation.positions] for k, v in (stability.nodes if stability else {}).items()
+            k: preparation.by_variable(v) for k, v in (stability.nodes if stability else {}).items()
         }
         return Graph(preparation.names, columns.pop("weight"), columns, nodes)
 

@@ -10,7 +10,7 @@ from blockggm.data import Curves, Table
 from blockggm.graph import Graph
 from blockggm.inference.permutation import usual_permutations
 from blockggm.inference.refit import dtrace_loss
-from blockggm.models.base import CurveParameters, Estimator, Outcome
+from blockggm.models.base import CurveParameters, Estimator, Outcome, TableParameters
 from blockggm.models.docstrings import CURVES, documented
 from blockggm.models.problems.difference import DifferenceProblem
 from blockggm.numerics.parallel import Repeats
@@ -63,6 +63,7 @@ class Difference(Estimator):
 
     _criteria = ("test", "scv")
     _group_counts, _path_depth = range(2, 3), 1
+    _permutes_rows = True
 
     def score(self, X: Any, y: Any, covariates: Any = None) -> float:
         """Return minus the D-trace loss of these samples, on the standardised scale."""
@@ -103,7 +104,7 @@ class Difference(Estimator):
         self._scaled_delta = sparse.csr_array((delta + delta.T) / 2)
         self.classes_ = outcome.design.classes[::sign]
         self.shrinkage_, self.p_value_ = outcome.problem.shrinkage, outcome.choice.p_value
-        self.delta_ = outcome.preparation.in_units(sign * self._scaled_delta)
+        self.delta_ = outcome.preparation.in_units(sign * self._scaled_delta, is_change=True)
         return {
             "kind": "difference",
             "classes": [str(label) for label in self.classes_],
@@ -124,7 +125,7 @@ def _orientation(design: Design) -> int:
 
 @documented(_OWN, cites="dtrace")
 @dataclass(eq=False, repr=False, kw_only=True)
-class DifferentialNetwork(Difference):
+class DifferentialNetwork(TableParameters, Difference):
     """The connections that differ between two groups of a table's samples.
 
     Examples
@@ -137,8 +138,6 @@ class DifferentialNetwork(Difference):
       source target
     0     x0     x1
     """
-
-    nonparanormal: bool = False
 
     _method, _takes, _otherwise = "dtrace", (Table,), f"FuDGE {_SOLVER}"
 

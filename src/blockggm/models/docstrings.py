@@ -40,9 +40,15 @@ penalize_diagonal : bool
 penalty_weights : array or DataFrame of shape (p, p), or None
     Prior knowledge: multiplies each pair's penalty, and divides its share of the error rate. 0
     keeps a pair in and infinity keeps it out. A data frame is matched by name; what it lacks is 1.
-nonparanormal : bool
-    Replace a table's values by the normal scores of their ranks, for skewed or heavy-tailed
-    variables.
+nonparanormal : bool or "auto"
+    Replace a table's values by the normal scores of their ranks. "auto" does so if a variable is
+    far from normal, and neither `alpha` nor `n_edges` is given.
+measurement : {"auto", "continuous", "ordinal", "counts"}
+    What a table's values are. Items get latent correlations; counts and proportions are freed of
+    their depth. "auto" is "continuous" with `alpha`, `n_edges` or `nonparanormal=False`.
+repair : bool
+    Leave out a table's wild and copied rows, its rare variables and its totals, and prewhiten rows
+    that are a series. This never happens with `alpha` or `n_edges`.
 n_components : int or "auto"
     For curves: M, the number of functional principal components of each variable.
 n_basis : int or "auto"

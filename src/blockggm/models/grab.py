@@ -8,7 +8,7 @@ import pandas as pd
 
 from blockggm.data import Covariance, Curves, Table
 from blockggm.errors import InputError
-from blockggm.models.base import CurveParameters, Outcome
+from blockggm.models.base import CurveParameters, Outcome, TableParameters
 from blockggm.models.docstrings import CURVES, NETWORK, documented
 from blockggm.models.graphical_lasso import OneNetwork
 from blockggm.models.penalty_weights import prior_of
@@ -52,7 +52,7 @@ objective_history_ : array
 
 @documented(NETWORK, CURVES, _OWN, cites="grab glasso")
 @dataclass(eq=False, repr=False, kw_only=True)
-class GRAB(CurveParameters, OneNetwork):
+class GRAB(CurveParameters, TableParameters, OneNetwork):
     """A sparse network together with its overlapping blocks, from a table or from curves.
 
     The paper's constants are `strength=1, budget=0.5, penalize_diagonal=True, overlap=0.3`.
@@ -70,7 +70,6 @@ class GRAB(CurveParameters, OneNetwork):
     strength: float = 0.2
     budget: float = 1.0
     hard: bool = False
-    nonparanormal: bool = False
     tol: float = 3e-5
 
     _method, _takes = "grab", (Table, Curves, Covariance)
@@ -94,14 +93,14 @@ class GRAB(CurveParameters, OneNetwork):
         )
 
     def _store_own(self, outcome: Outcome) -> dict[str, Any]:
-        solution, positions = (
+        solution, preparation = (
             cast(GrabSolution, outcome.fit.solution),
-            outcome.preparation.positions,
+            outcome.preparation,
         )
         assert outcome.fit.modules is not None
-        self.membership_ = solution.membership.estimate[positions]
+        self.membership_ = preparation.by_variable(solution.membership.estimate)
         self.objective_, self.objective_history_ = -solution.objective, -np.array(solution.history)
-        strengths, names = outcome.fit.modules[positions], pd.Index(outcome.preparation.names)
+        strengths, names = preparation.by_variable(outcome.fit.modules), pd.Index(preparation.names)
         variables, modules = np.nonzero(strengths)
         order = np.lexsort((-strengths[variables, modules], modules))
         variables, modules = variables[order], modules[order]

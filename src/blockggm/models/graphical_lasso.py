@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeAlias, get_args
 
 from blockggm.data import Covariance, Curves, Table
-from blockggm.models.base import CurveParameters, Estimator, Outcome
+from blockggm.models.base import CurveParameters, Estimator, Outcome, TableParameters
 from blockggm.models.docstrings import CURVES, NETWORK, documented
 from blockggm.models.penalty_weights import prior_of
 from blockggm.models.problems.network import NetworkProblem, covariance_of, dense, gaussian_loss
@@ -83,7 +83,7 @@ class OneNetwork(Networks):
 
 @documented(NETWORK, cites="glasso neighbourhoods bh nonparanormal")
 @dataclass(eq=False, repr=False, kw_only=True)
-class GraphicalLasso(OneNetwork):
+class GraphicalLasso(TableParameters, OneNetwork):
     """A sparse network of partial correlations between a table's variables.
 
     Examples
@@ -93,8 +93,6 @@ class GraphicalLasso(OneNetwork):
     >>> sorted(GraphicalLasso().fit(walk).graph_.to_networkx().edges)
     [('x0', 'x1'), ('x1', 'x2'), ('x2', 'x3')]
     """
-
-    nonparanormal: bool = False
 
     _method = "graphical_lasso"
     _takes, _otherwise = (Table, Covariance), "FunctionalGraphicalLasso"

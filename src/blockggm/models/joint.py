@@ -8,7 +8,7 @@ import numpy as np
 
 from blockggm.data import Curves, Table
 from blockggm.inference.prior import Prior
-from blockggm.models.base import CurveParameters, Outcome
+from blockggm.models.base import CurveParameters, Outcome, TableParameters
 from blockggm.models.docstrings import CURVES, documented
 from blockggm.models.graphical_lasso import Networks
 from blockggm.models.problems.joint import CouplingPenalty, JointProblem, joint_loss
@@ -50,7 +50,7 @@ alpha_coupling_ : float
 
 @documented(CURVES, _OWN, cites="joint fudge neighbourhoods bh")
 @dataclass(eq=False, repr=False, kw_only=True)
-class JointGraphicalLasso(CurveParameters, Networks):
+class JointGraphicalLasso(CurveParameters, TableParameters, Networks):
     """A sparse network for each of two or more groups, which borrow strength from one another.
 
     Examples
@@ -63,7 +63,6 @@ class JointGraphicalLasso(CurveParameters, Networks):
 
     coupling: Coupling = "group"
     alpha_coupling: float | Literal["auto"] = "auto"
-    nonparanormal: bool = False
 
     _method, _group_counts = "joint", range(2, 2**31)
     _takes, _otherwise = (Table, Curves), "blockggm.solvers.joint_graphical_lasso"

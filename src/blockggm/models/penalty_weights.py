@@ -14,7 +14,7 @@ from blockggm.samples.preparation import Preparation
 def prior_of(given: Any, preparation: Preparation) -> Prior:
     names = preparation.names
     if given is None:
-        return Prior(len(names))
+        return Prior(len(preparation.order))
     try:
         weights = (
             _by_name(given, names)
@@ -38,7 +38,8 @@ def prior_of(given: Any, preparation: Preparation) -> Prior:
             f"{names[l]!r}. Give each pair one weight, of at least 0."
         )
     return Prior(
-        len(names), np.maximum(weights, weights.T)[np.ix_(preparation.order, preparation.order)]
+        len(preparation.order),
+        np.maximum(weights, weights.T)[np.ix_(preparation.order, preparation.order)],
     )
 
 

@@ -10,11 +10,13 @@ from blockggm.samples.design import Design
 _CONSTANT = 1e-13
 
 
-def checked_order(values: Floats, names: list[str], design: Design) -> Ints:
-    """Refuse variables with no variation. Return an order of them that ignores units and means."""
+def checked_energies(
+    values: Floats, names: list[str], design: Design, zeros_allowed: bool = False
+) -> Floats:
+    """Refuse variables with no variation. Return each sample's share of each one's variance."""
     design.require_replicates()
     values = values.reshape(*values.shape[:2], -1)
-    energy = np.empty(values.shape[:2])
+    energies = np.empty(values.shape[:2])
     for group in range(design.n_groups):
         rows, where = design.groups == group, design.describe(group)
         own = values[rows]
@@ -25,10 +27,22 @@ def checked_order(values: Floats, names: list[str], design: Design) -> Ints:
         means = own.sum(axis=0) / np.maximum(observed.sum(axis=0), 1)
         own -= means
         own *= observed
-        energy[rows] = np.einsum("npt,npt->np", own, own)
+        energies[rows] = energy = np.einsum("npt,npt->np", own, own)
         floor = _CONSTANT**2 * (means**2).sum(axis=1)
-        refuse_variables(energy[rows].mean(axis=0) <= floor, names, f"constant{where}")
-    return np.argsort(np.sqrt(np.arange(len(energy))) @ energy / energy.sum(axis=0), kind="stable")
+        constant = (energy.mean(axis=0) <= floor) & ((floor > 0) | (not zeros_allowed))
+        refuse_variables(constant, names, f"constant{where}")
+    energies /= np.maximum(energies.sum(axis=0), 1e-300)
+    return energies
+
+
+def canonical_orders(energies: Floats) -> tuple[Ints, Ints]:
+    """Return orders of the samples and of the variables that ignore the given ones, and units.
+
+    Resamples and ties then fall alike however the data was sorted.
+    """
+    variables = np.argsort(np.sqrt(energies.sum(axis=1)) @ energies, kind="stable")
+    weights = np.sqrt(1 + np.argsort(variables))
+    return np.argsort(energies @ weights, kind="stable"), variables
 
 
 def refuse_variables(faulty: Mask, names: list[str], fault: str) -> None:

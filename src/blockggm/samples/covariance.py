@@ -59,8 +59,10 @@ def prepare_covariance(
 ) -> tuple[Sample, Preparation]:
     if design.covariates:
         raise InputError("`covariates` need the samples themselves. Pass them, not a covariance.")
-    if settings.nonparanormal:
-        raise InputError("Ranks need the samples themselves. Pass them, not a covariance.")
+    if settings.nonparanormal is True or settings.measurement in ("ordinal", "counts"):
+        raise InputError(
+            "Ranks, items and counts need the samples themselves. Pass them, not a covariance."
+        )
     deviations = np.sqrt(data.matrix.diagonal())
     refuse_variables(deviations == 0, data.names, "constant")
     order = np.argsort(data.matrix**2 @ deviations**-2 / deviations**2, kind="stable")

@@ -17,27 +17,46 @@ from blockggm.samples.scores import Scores, group_means
 from blockggm.steps import Step, step
 
 Matrix = TypeVar("Matrix", Floats, sparse.csr_array)
+Measurement = Literal["auto", "continuous", "ordinal", "counts"]
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The estimators' parameters of the same names."""
+    """The estimators' parameters of the same names, and what the estimator will do.
 
+    Only an estimator that `is_automatic` lets the data choose its own treatment.
+    """
+
+    is_automatic: bool = False
+    permutes_rows: bool = False
     standardize: bool = True
-    nonparanormal: bool = False
+    nonparanormal: bool | Literal["auto"] = "auto"
+    measurement: Measurement = "auto"
+    repair: bool = True
     n_components: int | Literal["auto"] = "auto"
     n_basis: int | Literal["auto"] = "auto"
     basis: BasisKind = "bspline"
+
+    @property
+    def repairs(self) -> bool:
+        return self.is_automatic and self.repair
+
+    @property
+    def chooses_ranks(self) -> bool:
+        return self.is_automatic and self.nonparanormal == "auto"
 
 
 @dataclass(frozen=True)
 class Preparation:
     """Variables are solved in an `order` set by their values, so that the order of the user's
-    columns cannot change a result. `scale` and `means` are in that order.
+    columns cannot change a result. `scale` and `means` are in that order. It lacks the
+    variables that were left out.
 
     Attributes
     ----------
     scale, means : arrays of shape (pM,) and (n_groups, pM)
+    lone_precisions : array of shape (len(names),)
+        The reciprocal variances of the variables that were left out, if any were.
     kind, to_scores : type, callable
         The container that new samples come in, and what turns them and their groups into scores.
     attributes, findings : dict
@@ -55,6 +74,7 @@ class Preparation:
     attributes: dict[str, Any] = field(default_factory=dict)
     findings: dict[str, Any] = field(default_factory=dict)
     adjustment: Adjustment | None = None
+    lone_precisions: Floats | None = None
 
     @property
     def block_size(self) -> int:
@@ -67,20 +87,34 @@ class Preparation:
 
     @property
     def positions(self) -> Ints:
-        """Where each of the user's variables is in `order`."""
+        """Where each of the user's variables is in `order`, if none was left out."""
         return np.argsort(self.order)
+
+    def by_variable(self, values: Floats) -> Floats:
+        """Return a row for each variable in the user's order, which is 0 if it was left out."""
+        restored = np.zeros((len(self.names), *values.shape[1:]), values.dtype)
+        restored[self.order] = values
+        return restored
 
     def restore(self, matrix: Matrix) -> Matrix:
         """Return a matrix over variables, or over scores, in the user's order."""
-        positions = score_indices(self.positions, matrix.shape[0] // len(self.order))
-        return matrix[positions][:, positions]
+        size = matrix.shape[0] // len(self.order)
+        target, shape = score_indices(self.order, size), (size * len(self.names),) * 2
+        if isinstance(matrix, np.ndarray):
+            restored = np.zeros(shape, matrix.dtype)
+            restored[np.ix_(target, target)] = matrix
+            return restored
+        entries = matrix.tocoo()
+        return sparse.csr_array((entries.data, (target[entries.row], target[entries.col])), shape)
 
-    def in_units(self, precision: sparse.csr_array) -> sparse.csr_array:
+    def in_units(self, precision: sparse.csr_array, is_change: bool = False) -> sparse.csr_array:
         """Return a precision matrix, or a difference of two, in the user's order and units."""
         entries = precision.tocoo()
-        target = score_indices(self.order, self.block_size)
         values = entries.data / (self.scale[entries.row] * self.scale[entries.col])
-        return sparse.csr_array((values, (target[entries.row], target[entries.col])), entries.shape)
+        restored = self.restore(sparse.csr_array((values, entries.coords), entries.shape))
+        if is_change or self.lone_precisions is None:
+            return restored
+        return sparse.csr_array(restored + sparse.diags_array(self.lone_precisions))
 
     def log_likelihood(self, loss: float) -> float:
         """Turn tr(SΘ) − log det Θ on the scores into a mean log-likelihood in the data's units."""
@@ -114,11 +148,11 @@ def standardised(
             slopes_on(covariates.matrix, flat, groups),
         )
         adjusted = flat - adjustment.effects(covariates)
-        before, after = (np.nanvar(own, axis=0).reshape(len(names), -1) for own in (flat, adjusted))
-        explained = (after.sum(axis=1) < 1e-16 * before.sum(axis=1))[np.argsort(order)]
-        refuse_variables(explained, names, "determined by the covariates")
+        before, after = (np.nanvar(own, axis=0).reshape(len(order), -1) for own in (flat, adjusted))
+        explained = (after.sum(axis=1) < 1e-16 * before.sum(axis=1))
+        refuse_variables(explained, [names[j] for j in order], "determined by the covariates")
         flat, steps = adjusted, [step("covariates", names=covariates.names)]
-    size, means = flat.shape[1] // len(names), group_means(flat, groups)
+    size, means = flat.shape[1] // len(order), group_means(flat, groups)
     scores = Scores.completed(flat - means[groups], size, design)
     scores = replace(scores, spare_share=1 - design.n_adjusted / len(flat))
     if (omitted := scores.imputation_covariance) is not None:

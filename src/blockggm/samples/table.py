@@ -4,42 +4,67 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy import special
 
 from blockggm.data import Table
-from blockggm.numerics.arrays import Floats, Ints
-from blockggm.samples.checks import checked_order
+from blockggm.numerics.arrays import Floats, Ints, Mask
+from blockggm.samples.checks import canonical_orders, checked_energies
 from blockggm.samples.design import Design
 from blockggm.samples.preparation import Preparation, Settings, standardised
 from blockggm.samples.sample import Sample
-from blockggm.steps import step
+from blockggm.samples.scores import Scores
+from blockggm.samples.tables import latent
+from blockggm.samples.tables.measurement import Measured, Scale
+from blockggm.samples.tables.repairs import Part, repaired
+from blockggm.samples.tables.treatment import treated
+from blockggm.steps import Step, step
 
 
 def prepare_table(table: Table, design: Design, settings: Settings) -> tuple[Sample, Preparation]:
-    order = checked_order(table.values, table.names, design)
-    to_scores = partial(_values, order, settings.nonparanormal)
-    values = to_scores(table, design.groups)
-    scores, preparation = standardised(values, table.names, order, design, settings, "values")
+    energies = checked_energies(table.values, table.names, design, zeros_allowed=settings.repairs)
+    part = repaired(table, design) if settings.repairs else Part.whole(table, design)
+    measured, design = treated(part, table.names, settings)
+    if measured.values is not table.values:
+        names = [table.names[j] for j in part.variables]
+        energies = checked_energies(measured.values, names, design)
+    rows, columns = canonical_orders(energies)
+    values, order = measured.values[rows[:, None], columns], part.variables[columns]
+    scores, preparation = standardised(
+        values, table.names, order, design.take(rows), settings, "values"
+    )
+    scores, last_steps = _latent(scores, measured, columns, settings)
     return scores, replace(
         preparation,
-        steps=[step("ranks")] * settings.nonparanormal + preparation.steps,
+        steps=part.steps + measured.steps + last_steps + preparation.steps,
         n_missing=int(np.isnan(values).sum()),
         kind=Table,
-        to_scores=to_scores,
+        to_scores=partial(_values, part.variables, measured.scale, columns),
+        lone_precisions=_lone_precisions(table.values, order),
     )
 
 
-def _values(order: Ints, ranks: bool, table: Table, groups: Ints) -> Floats:
-    values = table.values.take(order, axis=1)
-    return _normal_scores(values, groups) if ranks else values
+def _values(variables: Ints, scale: Scale, columns: Ints, table: Table, groups: Ints) -> Floats:
+    return scale(table.values[:, variables], groups)[:, columns]
 
 
-def _normal_scores(values: Floats, groups: Ints) -> Floats:
-    """Replace each value by the normal quantile of its rank within its group."""
-    from scipy.stats import rankdata
+def _latent(
+    scores: Scores, measured: Measured, columns: Ints, settings: Settings
+) -> tuple[Scores, list[Step]]:
+    """Move from the correlations of coarse scores to those of the values behind them."""
+    if measured.coefficients is None:
+        return scores, []
+    coefficients = [own[:, columns] for own in measured.coefficients]
+    rows_needed = 0 if settings.permutes_rows else 2 * len(columns)
+    if len(columns) > latent.MOST_VARIABLES or scores.group_sizes.min() < rows_needed:
+        return scores, [step("attenuated")]
+    correct = latent.equally_attenuated if settings.permutes_rows else latent.disattenuated
+    return correct(scores, coefficients), [step("latent")]
 
-    scores = np.empty_like(values)
-    for group in np.unique(groups):
-        ranks = rankdata(values[groups == group], axis=0, nan_policy="omit")
-        scores[groups == group] = special.ndtri(ranks / (np.isfinite(ranks).sum(axis=0) + 1))
-    return scores
+
+def _lone_precisions(values: Floats, used: Ints) -> Floats | None:
+    """Return the reciprocal variance of each variable that was left out, and 0 for the rest."""
+    lone: Mask = ~np.isin(np.arange(values.shape[1]), used)
+    if not lone.any():
+        return None
+    precisions, variances = np.zeros(len(lone)), np.nanvar(values[:, lone], axis=0)
+    precisions[lone] = 1 / np.where(variances > 0, variances, 1)
+    return precisions

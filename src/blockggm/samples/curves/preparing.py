@@ -7,7 +7,7 @@ import numpy as np
 
 from blockggm.data import Curves
 from blockggm.numerics.arrays import Floats, Ints
-from blockggm.samples.checks import checked_order
+from blockggm.samples.checks import canonical_orders, checked_energies
 from blockggm.samples.curves.fpca import FunctionalBasis, fit_fpca
 from blockggm.samples.design import Design
 from blockggm.samples.preparation import Preparation, Settings, standardised
@@ -20,15 +20,18 @@ _FEWEST_TIMES = 101
 def prepare_curves(
     curves: Curves, design: Design, settings: Settings
 ) -> tuple[Sample, Preparation]:
-    order, n_missing = checked_order(curves.values, curves.names, design), _count_gaps(curves)
-    fitted, values = fit_fpca(*_ordered(curves, order), design.groups, settings)
+    rows, order = canonical_orders(checked_energies(curves.values, curves.names, design))
+    design, n_missing = design.take(rows), _count_gaps(curves)
+    fitted, values = fit_fpca(*_ordered(curves, rows, order), design.groups, settings)
     scores, preparation = standardised(
         values, curves.names, order, design, settings, "whole curves"
     )
     functions, size = fitted.reordered(preparation.positions), scores.block_size
     basis = fitted.smoother.basis
     times = np.linspace(basis.start, basis.stop, max(_FEWEST_TIMES, 3 * basis.size))
-    steps = _steps(curves, fitted, n_missing) + [step("no_ranks")] * settings.nonparanormal
+    steps = _steps(curves, fitted, n_missing) + [step("no_ranks")] * (
+        settings.nonparanormal is True
+    )
     return replace(scores, signed=False), replace(
         preparation,
         steps=steps + preparation.steps,
@@ -46,14 +49,14 @@ def prepare_curves(
 
 
 def _scores(fitted: FunctionalBasis, order: Ints, curves: Curves, groups: Ints) -> Floats:
-    return fitted.scores(*_ordered(curves, order), groups)
+    return fitted.scores(*_ordered(curves, np.arange(len(groups)), order), groups)
 
 
-def _ordered(curves: Curves, order: Ints) -> tuple[Floats, Floats]:
+def _ordered(curves: Curves, rows: Ints, order: Ints) -> tuple[Floats, Floats]:
     """Return a copy of the values, and their times."""
     times = curves.times
     times = times[:, order] if times.ndim == 3 else times.reshape(-1, 1, times.shape[-1])
-    return curves.values.take(order, axis=1), times
+    return curves.values[rows[:, None], order], times[rows] if len(times) > 1 else times
 
 
 def _count_gaps(curves: Curves) -> int:

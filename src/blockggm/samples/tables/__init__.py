@@ -1,0 +1,1 @@
+"""What a table needs before its rows are independent, Gaussian and about the network."""

@@ -1,0 +1,136 @@
+"""Counts and proportions, whose rows each have an arbitrary depth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from blockggm.numerics.arrays import Floats, Mask
+from blockggm.samples.tables.marginals import CHECK_LEVEL, Marginals
+
+_FEWEST_VARIABLES = 8
+_ENOUGH_ABUNDANT = 20
+_PSEUDOCOUNT = 0.5
+# A variable whose log count follows log depth with a lower slope does so along a curve.
+_STRAIGHT = 0.9
+_ROWS_PER_DEGREE = 15
+
+
+def is_closed(values: Floats, marginals: list[Marginals]) -> bool:
+    """Say whether these are parts of a whole: not negative, and with one sum in every row."""
+    if any(own.quantile(0).min() < 0 or own.has_few_levels.all() for own in marginals):
+        return False
+    rows = values[~np.isnan(values.sum(axis=1))]
+    if len(rows) < 5:
+        return False
+    # Two large variables that cancel, such as a percentage and its rest, make no composition.
+    return bool(rows.sum(axis=1).var() < 1e-3 * np.sort(rows.var(axis=0))[:-2].sum())
+
+
+def looks_counted(values: Floats, marginals: list[Marginals]) -> bool:
+    """Say whether these are whole numbers from zero up, many of them large and skewed."""
+    p = values.shape[1]
+    if p < _FEWEST_VARIABLES or any(own.quantile(0).min() < 0 for own in marginals):
+        return False
+    if (values[0] % 1 > 0).any() or (values % 1 > 0).any():
+        return False
+    own = max(marginals, key=lambda group: group.counts.max())
+    abundant = own.quantile(1) > 12
+    if np.count_nonzero(abundant) < min(p / 4, _ENOUGH_ABUNDANT):
+        return False
+    low, middle, high = (own.quantile(share)[abundant] for share in (0.05, 0.5, 0.95))
+    return bool(np.median((high - middle + 0.5) / (middle - low + 0.5)) > 1.25)
+
+
+def has_depth(counts: Floats) -> bool:
+    """Test whether the variables rise and fall together, more than a few neighbours would."""
+    n, p = counts.shape
+    logs = np.log(counts + _PSEUDOCOUNT)
+    logs = np.nan_to_num(logs - np.nanmean(logs, axis=0))
+    logs /= np.linalg.norm(logs, axis=0) + 1e-300
+    # This is 1 for independent variables, and 1 + (p − 1) r for a mean correlation of r.
+    inflation = (logs.sum(axis=1) ** 2).sum() / p
+    return bool(inflation > special.chdtri(n - 1, CHECK_LEVEL) / (n - 1))
+
+
+@dataclass(frozen=True)
+class LogRatios:
+    """Log counts, less what their row's depth explains. Depth is a weighted mean of them.
+
+    Attributes
+    ----------
+    is_counted : bool
+        Whether values are counts. Otherwise the least of a row with zeros is taken as one count.
+    weights : array of shape (p,)
+    responses : array of shape (degree + 1, p)
+        Each variable's log count as a polynomial in log depth, within `depths`.
+    noise : array of shape (p,)
+        The variance that counting adds to each log ratio.
+    """
+
+    is_counted: bool
+    has_zeros: bool
+    means: Floats
+    weights: Floats
+    slopes: Floats
+    responses: Floats
+    depths: tuple[float, float]
+    error: float
+    noise: Floats
+
+    @classmethod
+    def fitted(cls, values: Floats) -> "LogRatios":
+        is_counted, has_zeros = not (values % 1 > 0).any(), bool((values == 0).any())
+        counts = _counts(values, is_counted, has_zeros)
+        logs = np.log(counts + _PSEUDOCOUNT)
+        means = np.nanmean(logs, axis=0)
+        centred = logs - means
+        rise = np.log1p(1 / np.maximum(counts - 1 + _PSEUDOCOUNT, _PSEUDOCOUNT))
+        # For Poisson counts these are the slope in log depth, and a close bound on the variance.
+        slopes = np.maximum(np.nanmean(counts * rise, axis=0), 1e-6)
+        noise = np.nanmean(counts * rise**2, axis=0)
+        weights = slopes
+        for _ in range(2):
+            depths = _depths(centred, weights, slopes)
+            variances = np.nanvar(centred - np.outer(depths, slopes), axis=0)
+            # No variable may pass for the depth itself.
+            weights = slopes / np.maximum(variances, 0.5 * np.median(variances) + 1e-12)
+        depths = _depths(centred, weights, slopes)
+        powers = np.vander(depths, np.clip(len(values) // _ROWS_PER_DEGREE, 1, 3) + 1, True)
+        responses = np.zeros((powers.shape[1], len(slopes)))
+        responses[1] = slopes
+        curved: Mask = slopes < _STRAIGHT
+        rest = np.nan_to_num(centred - np.outer(depths, slopes))[:, curved]
+        responses[:, curved] += np.linalg.pinv(powers) @ rest
+        error = float(np.sqrt(weights**2 @ variances) / (weights @ slopes))
+        span = float(depths.min()), float(depths.max())
+        return cls(is_counted, has_zeros, means, weights, slopes, responses, span, error, noise)
+
+    def __call__(self, values: Floats) -> Floats:
+        centred = np.log(_counts(values, self.is_counted, self.has_zeros) + _PSEUDOCOUNT)
+        centred -= self.means
+        depths = _depths(centred, self.weights, self.slopes)
+        within = depths.clip(*self.depths)
+        centred -= np.vander(within, len(self.responses), True) @ self.responses
+        # The depth also took the variables' own mean with it, which would correlate them all
+        # negatively. An independent draw takes its place, dealt whatever the order of the rows.
+        draws = np.random.default_rng(len(values)).normal(0, self.error, len(values))
+        ratios: Floats = centred + np.outer(
+            draws[depths.argsort().argsort()] + within - depths, self.slopes
+        )
+        return ratios
+
+
+def _counts(values: Floats, is_counted: bool, has_zeros: bool) -> Floats:
+    if is_counted:
+        return values
+    least = np.where(values > 0, values, np.inf).min(axis=1, keepdims=True)
+    # With no zeros, nothing says that the counts were small.
+    counts: Floats = values / least if has_zeros else values * (1e6 / least.min())
+    return counts
+
+
+def _depths(centred: Floats, weights: Floats, slopes: Floats) -> Floats:
+    seen = ~np.isnan(centred)
+    depths: Floats = np.where(seen, centred, 0) @ weights / (seen @ (weights * slopes) + 1e-300)
+    return depths
