@@ -91,6 +91,8 @@ _TABLES = {
         "Rows depended on the rows before them. Each variable was freed of its trend and "
         "prewhitened by an autoregression, which used up {count:#sample}."
     ),
+    "serial_effect": "Nearby rows stayed alike, so the tests counted {effect:.2f} of them as one.",
+    "row_blocks": "Nearby rows stayed alike, so the tests kept stretches of {length} together.",
     "drift": "Several variables drifted down the rows, so each was freed of its quadratic trend.",
 }
 _DATA = _TABLES | {

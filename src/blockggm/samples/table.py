@@ -22,7 +22,7 @@ from blockggm.steps import Step, step
 def prepare_table(table: Table, design: Design, settings: Settings) -> tuple[Sample, Preparation]:
     energies = checked_energies(table.values, table.names, design, zeros_allowed=settings.repairs)
     part = repaired(table, design) if settings.repairs else Part.whole(table, design)
-    measured, design = treated(part, table.names, settings)
+    measured, design, design_effect = treated(part, table.names, settings)
     if measured.values is not table.values:
         names = [table.names[j] for j in part.variables]
         energies = checked_energies(measured.values, names, design)
@@ -31,7 +31,9 @@ def prepare_table(table: Table, design: Design, settings: Settings) -> tuple[Sam
     scores, preparation = standardised(
         values, table.names, order, design.take(rows), settings, "values"
     )
+    scores = replace(scores, spare_share=scores.spare_share / design_effect)
     scores, last_steps = _latent(scores, measured, columns, settings)
+    last_steps += [step("serial_effect", effect=design_effect)] * (design_effect > 1)
     return scores, replace(
         preparation,
         steps=part.steps + measured.steps + last_steps + preparation.steps,

@@ -60,16 +60,18 @@ class LogRatios:
     Attributes
     ----------
     is_counted : bool
-        Whether values are counts. Otherwise the least of a row with zeros is taken as one count.
-    weights : array of shape (p,)
+        Whether the values are counts, and not proportions.
+    means, weights, slopes : arrays of shape (p,)
+        Each log count's mean, its weight in the log depth, and its slope in that.
     responses : array of shape (degree + 1, p)
         Each variable's log count as a polynomial in log depth, within `depths`.
+    error : float
+        The standard error of a log depth.
     noise : array of shape (p,)
         The variance that counting adds to each log ratio.
     """
 
     is_counted: bool
-    has_zeros: bool
     means: Floats
     weights: Floats
     slopes: Floats
@@ -80,8 +82,8 @@ class LogRatios:
 
     @classmethod
     def fitted(cls, values: Floats) -> "LogRatios":
-        is_counted, has_zeros = not (values % 1 > 0).any(), bool((values == 0).any())
-        counts = _counts(values, is_counted, has_zeros)
+        is_counted = not (values % 1 > 0).any()
+        counts = _counts(values, is_counted)
         logs = np.log(counts + _PSEUDOCOUNT)
         means = np.nanmean(logs, axis=0)
         centred = logs - means
@@ -104,10 +106,10 @@ class LogRatios:
         responses[:, curved] += np.linalg.pinv(powers) @ rest
         error = float(np.sqrt(weights**2 @ variances) / (weights @ slopes))
         span = float(depths.min()), float(depths.max())
-        return cls(is_counted, has_zeros, means, weights, slopes, responses, span, error, noise)
+        return cls(is_counted, means, weights, slopes, responses, span, error, noise)
 
     def __call__(self, values: Floats) -> Floats:
-        centred = np.log(_counts(values, self.is_counted, self.has_zeros) + _PSEUDOCOUNT)
+        centred = np.log(_counts(values, self.is_counted) + _PSEUDOCOUNT)
         centred -= self.means
         depths = _depths(centred, self.weights, self.slopes)
         within = depths.clip(*self.depths)
@@ -121,12 +123,17 @@ class LogRatios:
         return ratios
 
 
-def _counts(values: Floats, is_counted: bool, has_zeros: bool) -> Floats:
+def _counts(values: Floats, is_counted: bool) -> Floats:
+    """Recover counts from proportions: the least step between a row's values is one count."""
     if is_counted:
         return values
-    least = np.where(values > 0, values, np.inf).min(axis=1, keepdims=True)
-    # With no zeros, nothing says that the counts were small.
-    counts: Floats = values / least if has_zeros else values * (1e6 / least.min())
+    ordered = np.sort(values, axis=1)
+    steps = np.diff(ordered, axis=1, prepend=0)
+    step = np.where(steps > 1e-9 * ordered, steps, np.inf).min(axis=1)
+    least = np.where(values > 0, values, np.inf).min(axis=1)
+    # Values that were divided by gene lengths have no steps. Beside zeros, the least is one count.
+    unit = np.where((ordered[:, 0] == 0) & (step < least / 10), least, step)
+    counts: Floats = values / unit[:, None]
     return counts
 
 

@@ -29,7 +29,7 @@ def is_series(centred: Floats) -> bool:
         explained.append(_slowest_component(unit))
     rest = _residuals(np.delete(unit, key, axis=1), np.column_stack(explained))
     # What the key explains almost whole, such as a total, leaves only the key's own wobble.
-    return _is_autocorrelated(rest[:, np.einsum("np,np->p", rest, rest) > 1e-4])
+    return _is_autocorrelated(rest[:, np.einsum("np,np->p", rest, rest) > 1e-4], n_smooth=6)
 
 
 def is_drifting(values: Floats, centred: Floats) -> bool:
@@ -58,7 +58,7 @@ def is_drifting(values: Floats, centred: Floats) -> bool:
 def innovations(centred: Floats, is_serial: bool) -> Floats:
     """Return what a trend and, in a series, its own past leave unexplained of each variable.
 
-    The first rows have no past, and are not returned. Each variable keeps its variance.
+    The first rows have no past, and are not returned.
     """
     missing = np.isnan(centred)
     if missing.any():
@@ -66,9 +66,24 @@ def innovations(centred: Floats, is_serial: bool) -> Floats:
     detrended = _residuals(centred, _trends(len(centred), 2))
     lags = _count_lags(detrended) if is_serial else 0
     left = _unexplained(detrended, lags)
-    left *= _lengths(detrended[lags:]) / _lengths(left)
     left[missing[lags:]] = np.nan
     return left
+
+
+def remaining_design_effect(left: Floats) -> float:
+    """Return how much the likeness of nearby rows inflates the variance of a correlation.
+
+    One filter cannot whiten rows whose dependence varies, as it does where a subject's run ends.
+    The inflation is the sum of the squared correlations between a row and all others.
+    """
+    unit, n = _unit(np.nan_to_num(left)) * np.sqrt(len(left) / left.shape[1]), len(left)
+    n_near = int(np.clip(n // _ROWS_PER_LAG, 1, 2 * _MOST_LAGS))
+    near, far = (
+        np.array([np.einsum("np,np->n", unit, np.roll(unit, lag, axis=0)) for lag in lags]) ** 2
+        for lags in (range(1, n_near + 1), range(n // 2 - n_near, n // 2))
+    )
+    excess, error = 2 * n_near * (near.mean() - far.mean()), 2 * far.std() * np.sqrt(2 * n_near / n)
+    return 1 + float(excess) if excess > max(2 * error, 2 * _HARMLESS**2) else 1.0
 
 
 def _count_lags(detrended: Floats) -> int:
@@ -93,12 +108,12 @@ def _unexplained(series: Floats, lags: int) -> Floats:
     return left
 
 
-def _is_autocorrelated(centred: Floats) -> bool:
-    """Test the largest autocorrelation, and their mean."""
+def _is_autocorrelated(centred: Floats, n_smooth: int = 1) -> bool:
+    """Test the largest autocorrelation, and their mean. `n_smooth` curves were regressed out."""
     n, p = centred.shape
     if not p:
         return False
-    correlations = _autocorrelations(centred) + 1 / n
+    correlations = _autocorrelations(centred) + n_smooth / n
     largest = -special.ndtri(CHECK_LEVEL / (2 * p)) / np.sqrt(n)
     if np.abs(correlations).max() > max(largest, _HARMLESS):
         return True

@@ -2,9 +2,13 @@
 
 from dataclasses import replace
 
+from typing import NamedTuple
+
 import numpy as np
+import pandas as pd
 
 from blockggm.numerics.arrays import Floats, Mask
+from blockggm.samples.covariates import slopes_on
 from blockggm.samples.design import Design
 from blockggm.samples.preparation import Settings
 from blockggm.samples.scores import group_means
@@ -17,12 +21,19 @@ from blockggm.samples.tables.measurement import (
     measurement_of,
 )
 from blockggm.samples.tables.repairs import Part, members
-from blockggm.samples.tables.series import innovations, is_drifting, is_series
+from blockggm.samples.tables.series import innovations, is_drifting, is_series, remaining_design_effect
 from blockggm.steps import step
 
 
-def treated(part: Part, names: list[str], settings: Settings) -> tuple[Measured, Design]:
-    """Also return the design of the rows that remain."""
+class Treated(NamedTuple):
+    """The rows that remain, of which `design_effect` are worth one independent row."""
+
+    measured: Measured
+    design: Design
+    design_effect: float = 1.0
+
+
+def treated(part: Part, names: list[str], settings: Settings) -> Treated:
     design, measurement = part.design, measurement_of(part, settings)
     measured, plain = Measured(part.values), None
     if measurement == "counts":
@@ -37,39 +48,60 @@ def treated(part: Part, names: list[str], settings: Settings) -> tuple[Measured,
         measured, plain = as_ranks(part, [why]), measured
     # Subjects already say which rows depend on each other.
     if not settings.repairs or design.n_subjects < len(part.values):
-        return measured, design
+        return Treated(measured, design)
 
     centred = _centred(measured.values, design)
     groups = [(part.values[rows], np.nan_to_num(centred[rows])) for rows in members(design)]
     is_serial = any(is_series(own) for _, own in groups)
     if not is_serial and not any(is_drifting(*group) for group in groups):
-        return measured, design
+        return Treated(measured, design)
     # A trend or a random walk is far from normal, although its steps need not be.
     choices = [_whitened(each, design, is_serial) for each in (plain, measured) if each]
-    return max(choices, key=lambda choice: Marginals(choice[0].values).normality.mean())
+    best = max(choices, key=lambda choice: Marginals(choice.measured.values).normality.mean())
+    return _in_blocks(best) if settings.permutes_rows and best.design_effect > 1 else best
 
 
 def _far_from_normal(part: Part) -> Mask:
-    """Indicators among continuous variables are no reason for ranks."""
-    far: Mask = np.any(
-        [own.is_far_from_normal & (own.n_levels > 2) for own in part.marginals], axis=0
-    )
+    """Neither indicators nor shifts between batches are a reason for ranks."""
+    graded = np.all([own.n_levels > 2 for own in part.marginals], axis=0)
+    far: Mask = graded & np.any([own.is_far_from_normal for own in part.marginals], axis=0)
+    if far.any() and part.design.covariates:
+        centred = _centred(part.values, part.design)
+        far &= np.any([Marginals(centred[own]).is_far_from_normal for own in members(part.design)], 0)
     return far
 
 
 def _centred(values: Floats, design: Design) -> Floats:
+    if design.covariates:
+        matrix = design.covariates.matrix
+        values = values - matrix @ slopes_on(matrix, values, design.groups)
     return values - group_means(values, design.groups)[design.groups]
 
 
-def _whitened(measured: Measured, design: Design, is_serial: bool) -> tuple[Measured, Design]:
+def _whitened(measured: Measured, design: Design, is_serial: bool) -> Treated:
+    """The variables keep their means and variances, and so their units."""
     centred = _centred(measured.values, design)
-    values = group_means(measured.values, design.groups)[design.groups]
-    kept = np.zeros(len(values), bool)
+    left, kept, effects = np.empty_like(centred), np.zeros(len(centred), bool), []
     for group in range(design.n_groups):
         rows = np.flatnonzero(design.groups == group)
-        left = innovations(centred[rows], is_serial)
-        values[rows[-len(left) :]] += left
-        kept[rows[-len(left) :]] = True
+        own = innovations(centred[rows], is_serial)
+        left[rows[-len(own) :]], kept[rows[-len(own) :]] = own, True
+        effects.append(remaining_design_effect(own) if is_serial else 1.0)
+    left = left[kept] * np.nanstd(centred, axis=0) / (np.nanstd(left[kept], axis=0) + 1e-300)
+    values = left + (measured.values - centred)[kept]
     done = step("series", count=np.count_nonzero(~kept)) if is_serial else step("drift")
-    whitened = replace(measured, values=values[kept], steps=[*measured.steps, done])
-    return whitened, design.take(np.flatnonzero(kept))
+    return Treated(
+        replace(measured, values=values, steps=[*measured.steps, done]),
+        design.take(np.flatnonzero(kept)),
+        float(np.average(effects, weights=np.bincount(design.groups))),
+    )
+
+
+def _in_blocks(treated: Treated) -> Treated:
+    """Let stretches of rows stand for subjects, so that permutations keep them together."""
+    groups = treated.design.groups
+    places, sizes = pd.Series(groups).groupby(groups).cumcount().to_numpy(), np.bincount(groups)
+    length = max(round(np.sqrt(sizes.min())), 2)
+    subjects = pd.factorize(places // length * len(sizes) + groups)[0]
+    steps = [*treated.measured.steps, step("row_blocks", length=length)]
+    return Treated(replace(treated.measured, steps=steps), replace(treated.design, subjects=subjects))
