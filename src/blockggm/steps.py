@@ -83,9 +83,13 @@ _TABLES = {
         "The correlations were those of the continuous values behind the observed ones, in a "
         "Gaussian copula."
     ),
+    "partly_latent": (
+        "The correlations were moved {share:.0%} of the way to those of the continuous values "
+        "behind the observed ones, as far as was needed to keep indirect edges out."
+    ),
     "attenuated": (
-        "The variables were too many to estimate the correlations of the continuous values behind "
-        "them, so weights are too small."
+        "Weights are those of the observed values, and so smaller than those of the continuous "
+        "values behind them."
     ),
     "series": (
         "Rows depended on the rows before them. Each variable was freed of its trend and "

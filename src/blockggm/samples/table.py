@@ -55,11 +55,18 @@ def _latent(
     if measured.coefficients is None:
         return scores, []
     coefficients = [own[:, columns] for own in measured.coefficients]
-    rows_needed = 0 if settings.permutes_rows else 2 * len(columns)
-    if len(columns) > latent.MOST_VARIABLES or scores.group_sizes.min() < rows_needed:
+    if len(columns) > latent.MOST_VARIABLES:
         return scores, [step("attenuated")]
-    correct = latent.equally_attenuated if settings.permutes_rows else latent.disattenuated
-    return correct(scores, coefficients), [step("latent")]
+    if settings.permutes_rows:
+        return latent.equally_attenuated(scores, coefficients), [step("latent")]
+    if scores.group_sizes.min() < 2 * len(columns):
+        return scores, [step("attenuated")]
+    is_asked = settings.measurement == "ordinal"
+    share = 1.0 if is_asked else latent.needed_correction(scores, coefficients)
+    if not share:
+        return scores, [step("attenuated")]
+    done = step("latent") if share == 1 else step("partly_latent", share=share)
+    return latent.disattenuated(scores, coefficients, share), [done]
 
 
 def _lone_precisions(values: Floats, used: Ints) -> Floats | None:

@@ -18,6 +18,8 @@ _TERMS = 24
 _LARGEST = 0.98
 _BISECTIONS = 16
 _LEAST_EIGENVALUE = 0.05
+# The z of a pair that counts as an edge, and the share of the edges that attenuation may add.
+_CLEAR, _INDIRECT, _USUAL_FDR = 3.0, 0.02, 0.1
 
 
 def hermite_coefficients(scores: Floats) -> Floats:
@@ -96,14 +98,37 @@ class Disattenuated(Scores):
         return _with_noise(self._plain.of_variables(variables), self.noise[:, variables])
 
 
-def disattenuated(scores: Scores, coefficients: list[Floats]) -> Scores:
-    """Give each group's rows the latent correlations as their own."""
+def needed_correction(scores: Scores, coefficients: list[Floats]) -> float:
+    """Return the least share of the attenuation to undo, so that it adds next to no edges.
+
+    A noisy variable does not quite separate its neighbours. To first order they keep the product
+    of their partial correlations with it, times its noise. Undoing that costs much power, so it
+    is done only as far as these samples could mistake the remainder for edges.
+    """
+    observed, n = _correlations(scores)[0], scores.effective_sizes.sum()
+    precision, p = _power(observed, -1), len(observed)
+    scale = np.sqrt(precision.diagonal())
+    partial = precision / np.outer(scale, scale) - np.eye(p)
+    partial[np.abs(partial) * np.sqrt(max(n - p, 1)) < _CLEAR] = 0
+    n_edges = max(np.count_nonzero(partial) / 2, 1)
+    noise = (scale**2 * (1 - np.mean([own[0] ** 2 for own in coefficients], axis=0))).clip(0, 0.8)
+    leaks = np.sqrt(n) * np.abs(partial * (noise / (1 - noise)) @ partial)[np.triu(partial == 0, 1)]
+    leaks, bar = leaks[leaks > 0], -special.ndtri(min(_USUAL_FDR * n_edges / p**2, 0.25))
+    for share in np.linspace(0, 1, 21):
+        added = special.ndtr((1 - share) * leaks - bar) - special.ndtr(-bar)
+        if added.sum() <= _INDIRECT * n_edges:
+            break
+    return float(share)
+
+
+def disattenuated(scores: Scores, coefficients: list[Floats], share: float) -> Scores:
+    """Move each group's correlations this share of the way to the latent ones."""
     maps, noise = [], []
     for group, own in zip(scores.by_group(), coefficients, strict=True):
         observed, scale = _correlations(group)
-        latent = _definite(latent_correlations(observed, own), observed)
-        maps.append(_recolouring(observed, latent, scale))
-        noise.append(scale**2 * np.maximum(own[0] ** -2.0 - 1, 0))
+        latent = observed + share * (latent_correlations(observed, own) - observed)
+        maps.append(_recolouring(observed, _definite(latent, observed), scale))
+        noise.append(share * scale**2 * np.maximum(own[0] ** -2.0 - 1, 0))
     return _with_noise(mapped(scores, maps), np.array(noise))
 
 
