@@ -109,7 +109,10 @@ def network(fault, family, p, n, seed):
     model, given = GraphicalLasso(n_resamples=0), {}
     if fault == "Batches":
         batch = np.arange(n) * 6 // n
-        x, given = x + rng.normal(size=(6, p))[batch], {"covariates": pd.DataFrame({"b": batch.astype(str)})}
+        x, given = (
+            x + rng.normal(size=(6, p))[batch],
+            {"covariates": pd.DataFrame({"b": batch.astype(str)})},
+        )
     elif fault == "Three hidden factors":
         x = factors(x, rng)
         model.set_params(n_factors="auto")

@@ -24,7 +24,14 @@ class Command:
 
     @property
     def model_flags(self) -> tuple[Flag, ...]:
-        return *flags.MODEL, *self.own_flags, *flags.TABLES, *flags.CURVES, *flags.RECORDINGS, *flags.RUNNING
+        return (
+            *flags.MODEL,
+            *self.own_flags,
+            *flags.TABLES,
+            *flags.CURVES,
+            *flags.RECORDINGS,
+            *flags.RUNNING,
+        )
 
     @property
     def reading_flags(self) -> tuple[Flag, ...]:

@@ -149,7 +149,7 @@ def standardised(
         )
         adjusted = flat - adjustment.effects(covariates)
         before, after = (np.nanvar(own, axis=0).reshape(len(order), -1) for own in (flat, adjusted))
-        explained = (after.sum(axis=1) < 1e-16 * before.sum(axis=1))
+        explained = after.sum(axis=1) < 1e-16 * before.sum(axis=1)
         refuse_variables(explained, [names[j] for j in order], "determined by the covariates")
         flat, steps = adjusted, [step("covariates", names=covariates.names)]
     size, means = flat.shape[1] // len(order), group_means(flat, groups)

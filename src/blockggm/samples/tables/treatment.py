@@ -1,7 +1,6 @@
 """Choose a table's scale and, if its rows are a series, make them independent."""
 
 from dataclasses import replace
-
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +20,12 @@ from blockggm.samples.tables.measurement import (
     measurement_of,
 )
 from blockggm.samples.tables.repairs import Part, members
-from blockggm.samples.tables.series import innovations, is_drifting, is_series, remaining_design_effect
+from blockggm.samples.tables.series import (
+    innovations,
+    is_drifting,
+    is_series,
+    remaining_design_effect,
+)
 from blockggm.steps import step
 
 
@@ -67,7 +71,9 @@ def _far_from_normal(part: Part) -> Mask:
     far: Mask = graded & np.any([own.is_far_from_normal for own in part.marginals], axis=0)
     if far.any() and part.design.covariates:
         centred = _centred(part.values, part.design)
-        far &= np.any([Marginals(centred[own]).is_far_from_normal for own in members(part.design)], 0)
+        far &= np.any(
+            [Marginals(centred[own]).is_far_from_normal for own in members(part.design)], 0
+        )
     return far
 
 
@@ -104,4 +110,6 @@ def _in_blocks(treated: Treated) -> Treated:
     length = max(round(np.sqrt(sizes.min())), 2)
     subjects = pd.factorize(places // length * len(sizes) + groups)[0]
     steps = [*treated.measured.steps, step("row_blocks", length=length)]
-    return Treated(replace(treated.measured, steps=steps), replace(treated.design, subjects=subjects))
+    return Treated(
+        replace(treated.measured, steps=steps), replace(treated.design, subjects=subjects)
+    )
