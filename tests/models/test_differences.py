@@ -138,7 +138,7 @@ def test_p_values_are_uniform_when_nothing_differs(draw):
 
 def test_ignoring_subjects_would_give_false_alarms():
     table, labels, _ = several_trials(np.random.default_rng(0))
-    assert DifferentialNetwork().fit(table, labels).p_value_ < 0.05
+    assert DifferentialNetwork(repair=False).fit(table, labels).p_value_ < 0.05
 
 
 def test_no_difference_gives_no_edges_and_says_what_to_do():

@@ -102,7 +102,7 @@ def test_independent_variables_rarely_give_an_edge(draw):
 def test_repeated_samples_of_a_subject_are_not_taken_for_evidence():
     rng, subjects = np.random.default_rng(0), np.repeat(np.arange(25), 20)
     table = rng.normal(size=(25, 20))[subjects] + 0.3 * rng.normal(size=(500, 20))
-    assert GraphicalLasso(n_resamples=0).fit(table).graph_.n_edges > 30
+    assert GraphicalLasso(n_resamples=0, repair=False).fit(table).graph_.n_edges > 30
     assert GraphicalLasso().fit(table, groups=subjects).graph_.n_edges == 0
 
 
@@ -141,7 +141,7 @@ def test_degenerate_resamples_are_counted():
 def test_ranks_undo_skew():
     skewed = np.exp(3 * STUDY.table.values)
     ranked = GraphicalLasso(nonparanormal=True, n_resamples=0).fit(skewed)
-    plain = GraphicalLasso(n_resamples=0).fit(skewed)
+    plain = GraphicalLasso(n_resamples=0, nonparanormal=False).fit(skewed)
     assert edge_f1(ranked.graph_, STUDY.edges) > max(0.8, edge_f1(plain.graph_, STUDY.edges) + 0.3)
 
 
