@@ -110,7 +110,7 @@ class JointGraphicalLasso(CurveParameters, TableParameters, Networks):
             scaled = self._scaled_precisions[group]
             tests = fit.tests.groups[group] if fit.tests else None
             weights = (
-                tests.weights(len(preparation.names))
+                tests.weights(len(preparation.order))
                 if tests
                 else precision_weights(scaled, preparation.block_size)
             )
