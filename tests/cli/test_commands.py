@@ -99,7 +99,7 @@ def test_curves_and_covariances_get_their_own_estimators(blockggm):
         ("network table.csv --group arm", "Use 'diff'"),
         ("network table.csv --variable arm", "both --variable and --value"),
         ("network table.csv --positions table.csv", "Add --out"),
-        ("network table.csv --positions table.csv --out out", "under the variables' names"),
+        ("network table.csv --positions table.csv --out out", "The positions lack x or y"),
         ("network table.csv --out table.csv/out", "is not a folder"),
         ("blocks table.csv --blocks 9 --out out", "more blocks"),
         ("diff table.csv", "needs samples in groups"),

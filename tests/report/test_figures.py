@@ -44,7 +44,9 @@ def test_the_matrix_holds_the_weights_ordered_by_block(awkward, ax):
 
 
 def test_a_large_graph_says_what_is_left_out(saved, ax):
-    weights = sparse.random_array((10_000, 10_000), density=1e-3, random_state=0)
+    weights = sparse.random_array(
+        (10_000, 10_000), density=1e-3, random_state=np.random.default_rng(0)
+    )
     graph = Graph([f"g{j}" for j in range(10_000)], weights)
     report.plot_network(replace(load(saved), graph=graph, blocks=None), ax=ax)
     drawn = len(ax.collections[0].get_segments())

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from blockggm.errors import counted
 from blockggm.findings import Findings
-from blockggm.report import wording
+from blockggm.report import timing, wording
 from blockggm.report.text import printable
 
 _MOST_ROWS = 10
@@ -23,6 +23,8 @@ def print_summary(result: Findings) -> None:
     if result.graph.n_edges:
         _print_edges(result)
         say(wording.columns(result))
+        if result.times is not None:
+            say(timing.when(result, result.edges["source"][0], result.edges["target"][0]))
     if result.blocks is not None and len(result.blocks):
         print_table(wording.module_table(result, _MOST_MEMBERS), "blocks")
 
@@ -33,6 +35,7 @@ def _print_edges(result: Findings) -> None:
     if not result.graphs:
         print_table(edges, "edges")
         return
+    print_table(wording.group_table(result), "groups")
     shared, flipped = edges["shared"], edges.get("reversed", False) & ~edges["shared"]
     for title, chosen, test in (
         ("In all groups", shared, "q_value"),

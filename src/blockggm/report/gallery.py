@@ -1,5 +1,6 @@
 """The figures of a report, as SVG with their captions."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,10 +12,11 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from blockggm.findings import Findings
-from blockggm.report.figures import matrices, network, selection, surface
+from blockggm.report import timing
+from blockggm.report.figures import intervals, matrices, network, selection, surface
 from blockggm.report.positions import Positions
 
-_SURFACES = 4
+_MOST_PANELS = 4
 # Text stays text, which editors can change and browsers can draw in any script.
 _SVG: Any = {
     "svg.fonttype": "none",
@@ -26,10 +28,16 @@ _SVG: Any = {
 
 @dataclass(frozen=True)
 class Picture:
+    """In `svg`, a network's nodes are links for the page. `file` has none."""
+
     name: str
     title: str
     caption: str
     svg: bytes
+
+    @property
+    def file(self) -> bytes:
+        return re.sub(rb"</?a\b[^>]*>", b"", self.svg)
 
 
 def draw_pictures(result: Findings, positions: Positions | None) -> list[Picture]:
@@ -40,30 +48,57 @@ def draw_pictures(result: Findings, positions: Positions | None) -> list[Picture
 
 def _pictures(result: Findings, positions: Positions | None) -> Iterator[Picture]:
     if result.graph.n_edges:
-        svg = _svg(network.SIZE, partial(network.plot_network, result, positions=positions))
+        figure = _figure(network.SIZE, partial(network.plot_network, result, positions=positions))
         caption = "Wider edges are stronger, and larger nodes have more edges."
-        yield Picture("network", "Network", caption, svg)
-        svg = _svg(matrices.MATRIX_SIZE, partial(matrices.plot_matrix, result))
-        yield Picture("matrix", "Matrix", "The weight of each pair. White is no edge.", svg)
+        yield Picture("network", "Network", caption, _svg(figure))
+        if result.times is not None:
+            yield from _over_time(result)
+        if "lower" in result.edges:
+            figure = _figure(intervals.size_of(result), partial(intervals.plot_intervals, result))
+            caption = "The intervals do not allow for the choice of these edges among all pairs."
+            yield Picture("intervals", "Intervals", caption, _svg(figure))
+        yield _matrix(result)
     if result.blocks is not None and len(result.blocks):
-        svg = _svg(matrices.MEMBERSHIPS_SIZE, partial(matrices.plot_memberships, result))
+        figure = _figure(matrices.MEMBERSHIPS_SIZE, partial(matrices.plot_memberships, result))
         caption = "A variable may be in several blocks, or in none."
-        yield Picture("memberships", "Memberships", caption, svg)
-    if result.graph.n_edges and result.times is not None:
-        yield _surfaces(result)
-    if len(result.selection) > 1:
-        svg = _svg(selection.SIZE, partial(selection.plot_selection, result))
-        yield Picture(
-            "selection", "Choice of the penalty", "Each dot is a fit that was tried.", svg
-        )
+        yield Picture("memberships", "Memberships", caption, _svg(figure))
+    if len(result.selection) > 1 and result.graph.n_edges:
+        svg = _svg(_figure(selection.SIZE, partial(selection.plot_selection, result)))
+        caption = "Each dot is a fit that was tried."
+        yield Picture("selection", "Choice of the penalty", caption, svg)
 
 
-def _surfaces(result: Findings) -> Picture:
-    edges = result.edges.head(_SURFACES)
-    pairs = zip(edges["source"], edges["target"], strict=True)
-    svg = _svg((4.3, 3.4), *(partial(surface.plot_surface, result, pair) for pair in pairs))
+def _matrix(result: Findings) -> Picture:
+    groups = list(result.graphs)[:_MOST_PANELS]
+    panels = [partial(matrices.plot_matrix, result, group=group) for group in groups or (None,)]
+    figure = _figure((4.8, 4.4) if groups else matrices.MATRIX_SIZE, *panels)
+    order = "community (Louvain's method)" if result.blocks is None else "block"
+    caption = f"The weight of each pair, with the variables ordered by {order}. White is no edge."
+    caption += f" These are the first {len(groups)} groups." * (len(groups) < len(result.graphs))
+    return Picture("matrix", "Matrix", caption, _svg(figure))
+
+
+def _over_time(result: Findings) -> Iterator[Picture]:
+    edges = result.edges.head(_MOST_PANELS)
+    pairs = list(zip(edges["source"], edges["target"], strict=True))
+    figure = _figure((4.3, 2.9), *(partial(surface.plot_timing, result, pair) for pair in pairs))
+    top = max(ax.get_ylim()[1] for ax in figure.axes)
+    for ax in figure.axes:
+        ax.set_ylim(0, top)
+    caption = " ".join(timing.when(result, *pair) for pair in pairs)
+    yield Picture("timing", "When in time", caption, _svg(figure))
+
+    # Without a window, a surface is a chequerboard that says nothing.
+    pairs = [p for p in pairs if any(course.window for course in timing.courses(result, *p))]
+    if not pairs:
+        return
+    figure = _figure((4.3, 3.4), *(partial(surface.plot_surface, result, pair) for pair in pairs))
+    images = [image for ax in figure.axes for image in ax.images]
+    top = max(image.get_clim()[1] for image in images)
+    for image in images:
+        image.set_clim(-top, top)
     meaning = (
-        "Orange: the two are negatively related at these times, given the rest. Blue: positively."
+        "Orange: given the rest, the two are positively related at these times. Blue: negatively."
     )
     if result.is_difference:
         first, second = result.classes
@@ -72,14 +107,19 @@ def _surfaces(result: Findings) -> Picture:
             f"'{second}'. Blue: in '{first}'."
         )
     mean = ", averaged over the groups" if result.graphs else ""
-    return Picture("surfaces", "When in time", f"The strongest edges{mean}. {meaning}", svg)
+    caption = f"Those of the edges above that have a window{mean}. {meaning}"
+    yield Picture("surfaces", "Pairs of times", caption, _svg(figure))
 
 
-def _svg(size: tuple[float, float], *panels: Callable[..., object]) -> bytes:
+def _figure(size: tuple[float, float], *panels: Callable[..., object]) -> Figure:
     columns, rows = min(len(panels), 2), (len(panels) + 1) // 2
     figure = Figure((columns * size[0], rows * size[1]), layout="compressed")
     for index, draw in enumerate(panels, 1):
         draw(ax=figure.add_subplot(rows, columns, index))
+    return figure
+
+
+def _svg(figure: Figure) -> bytes:
     file = BytesIO()
     figure.savefig(file, format="svg", dpi=200, bbox_inches="tight", metadata={"Date": None})
     return file.getvalue()

@@ -1,6 +1,7 @@
 """A methods paragraph for a result, and the works that it cites."""
 
 from blockggm.findings import Findings
+from blockggm.report import wording
 from blockggm.steps import METHODS, sentences
 
 
@@ -8,9 +9,11 @@ def describe(result: Findings) -> tuple[str, list[str]]:
     """Return the paragraph and its references."""
     reached = "reached" if result.certificate["converged"] else "stopped short of"
     paragraph = [
-        f"We analysed {result.n_samples:,} samples of {len(result.graph.names):,} variables in "
-        f"blockggm {result.package_version}.",
+        f"We analysed {wording.samples(result)} in blockggm {result.package_version}.",
+        *wording.groups(result),
+        *["No value was missing."] * (not result.n_missing and result.n_subjects is not None),
         *sentences(result.steps, METHODS),
+        wording.weights(result),
         f"The solver {reached} its tolerance, and the random seed was "
         f"{result.settings['random_state']}.",
     ]

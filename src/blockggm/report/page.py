@@ -1,10 +1,12 @@
 """`report.html`: one file that needs no network."""
 
 from base64 import b64encode
+from math import isfinite
 from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from blockggm.errors import counted
 from blockggm.findings import Findings
@@ -24,14 +26,17 @@ def as_html(result: Findings, pictures: list[Picture]) -> bytes:
         "cell": wording.cell,
         "counted": counted,
         "base64": lambda data: b64encode(data).decode(),
+        # Matplotlib has escaped the text in it.
+        "inline": lambda svg: Markup(svg[svg.index(b"<svg") :].decode()),
     }
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     paragraph, references = methods.describe(result)
     page = environment.get_template("report.html").render(
         result=result,
         wording=wording,
         pictures=pictures,
-        edges=_for_script(result.edges),
-        blocks=[] if result.blocks is None else wording.module_table(result).to_dict("records"),
+        data=_for_script(result),
+        blocks=_modules(result),
         methods=paragraph,
         references=references,
         reproduction=methods.reproduction(result),
@@ -39,11 +44,26 @@ def as_html(result: Findings, pictures: list[Picture]) -> bytes:
     return page.encode(errors="backslashreplace")
 
 
-def _for_script(edges: pd.DataFrame) -> dict[str, Any]:
-    """Return the table as JSON can hold it, with no more digits than sorting needs."""
-    numbers = edges.select_dtypes("float").map(lambda value: float(f"{value:.6g}"))
-    table = edges.assign(**{str(name): numbers[name] for name in numbers}).astype(object)
+def _modules(result: Findings) -> list[dict[Any, Any]]:
+    return [] if result.blocks is None else wording.module_table(result).to_dict("records")
+
+
+def _for_script(result: Findings) -> dict[str, Any]:
+    """Return the edges by column, and the blocks' members. Variables appear by position."""
+    blocks: Any = [] if result.blocks is None else result.blocks.groupby("block")["variable"]
     return {
-        "columns": list(edges.columns),
-        "rows": table.where(edges.notna(), None).to_numpy().tolist(),
+        "names": result.graph.names,
+        "columns": [
+            [name, result.index_of(own).tolist() if place < 2 else _short(own)]
+            for place, (name, own) in enumerate(result.edges.items())
+        ],
+        "blocks": [[str(block), result.index_of(own).tolist()] for block, own in blocks],
+        "groupColumns": result.group_columns,
     }
+
+
+def _short(column: "pd.Series[Any]") -> list[Any]:
+    """Return the values as JSON can hold them, with no more digits than sorting needs."""
+    if column.dtype.kind != "f":
+        return column.tolist()
+    return [float(f"{value:.5g}") if isfinite(value) else None for value in column.tolist()]

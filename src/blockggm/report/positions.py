@@ -1,5 +1,6 @@
 """Where the user wants the nodes of a figure."""
 
+import re
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -19,17 +20,14 @@ Positions: TypeAlias = Mapping[str, Any] | pd.DataFrame | str | PathLike[str]
 
 
 def coordinates(positions: Positions, names: Sequence[str]) -> Floats:
-    """Return (p, 2) coordinates, with NaN for the variables that have none."""
+    """Return (p, 2) or (p, 3) coordinates, with NaN for the variables that have none."""
     if isinstance(positions, str | PathLike):
-        known, points = _read(Path(positions))
+        known, points = _read(Path(positions), names)
     else:
-        frame = (
-            positions if isinstance(positions, pd.DataFrame) else pd.DataFrame(dict(positions)).T
-        )
-        known, points = list(map(str, frame.index)), frame.select_dtypes("number").to_numpy(float)
+        known, points = _from_object(positions)
     if points.shape[1] < 2:
         raise InputError("The positions lack x or y. Give each variable's name, x and y.")
-    padded = np.vstack([points[:, :2], [np.nan, np.nan]])
+    padded = np.vstack([points, np.full(points.shape[1], np.nan)])
     found = padded[[-1 if row is None else row for row in find(list(names), known)]]
     placed = np.isfinite(found).all(axis=1)
     if not placed.any():
@@ -37,10 +35,34 @@ def coordinates(positions: Positions, names: Sequence[str]) -> Floats:
             f"The positions are of {quoted(known)}, and the variables are {quoted(names)}. Give "
             "positions under the variables' names."
         )
-    return np.where(placed[:, None], found, np.nan)
+    found = np.where(placed[:, None], found, np.nan)
+    is_flat = found.shape[1] == 3 and not np.ptp(found[placed, 2])
+    return found[:, :2] if is_flat else found
 
 
-def _read(path: Path) -> tuple[list[str], Floats]:
-    names, *columns = read_sheet(path, Reading(Layout(), only_text=True)).columns
-    points = np.array([column.numbers() for column in columns[:2]], ndmin=2).T
+def _from_object(positions: Mapping[str, Any] | pd.DataFrame) -> tuple[list[str], Floats]:
+    frame = positions if isinstance(positions, pd.DataFrame) else pd.DataFrame(dict(positions)).T
+    numbers = frame.select_dtypes("number")
+    unnamed = isinstance(numbers.columns, pd.RangeIndex)
+    axes = _axes(list(map(str, numbers.columns))) or slice(3 if unnamed else 2)
+    return list(map(str, frame.index)), numbers.to_numpy(float)[:, axes]
+
+
+def _read(path: Path, variables: Sequence[str]) -> tuple[list[str], Floats]:
+    sheet = read_sheet(path, Reading(Layout(), only_text=True))
+    axes = [sheet.columns[place] for place in _axes(sheet.names)]
+    others = [column for column in sheet.columns if column not in axes]
+    wanted = set(variables)
+    names = max(others or axes, key=lambda column: len(wanted.intersection(column.texts)))
+    axes = axes or others[others.index(names) + 1 :][:2]
+    points = np.array([column.numbers() for column in axes], ndmin=2).T
     return [names.text(row) for row in range(len(names.cells))], points
+
+
+def _axes(columns: list[str]) -> list[int]:
+    """Return the columns named x, y and perhaps z, as in "x" and "MNI_X", or R, A and S."""
+    plain = [re.sub(r"mni|mm|coord\w*|[\W_]", "", name.lower()) for name in columns]
+    for axes in ("xyz", "ras", "xy"):
+        if set(axes) <= set(plain):
+            return [plain.index(axis) for axis in axes]
+    return []

@@ -103,7 +103,7 @@ def render(result: Findings, positions: Positions | None) -> dict[str, bytes]:
     pictures = draw_pictures(result, positions)
     tables = result.tables | {"edges": result.edges, "nodes": result.nodes.reset_index()}
     files = {
-        **{f"{picture.name}.svg": picture.svg for picture in pictures},
+        **{f"{picture.name}.svg": picture.file for picture in pictures},
         "report.html": as_html(result, pictures),
         **{f"{name}.csv": as_csv(tables[name]) for name in CSV_TABLES if name in tables},
         "graph.graphml": as_graphml(result),

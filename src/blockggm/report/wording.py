@@ -23,7 +23,7 @@ def cell(value: object) -> str:
         return "yes" if value else "no"
     if isinstance(value, float):
         return "" if pd.isna(value) else f"{value:#.3g}".rstrip(".") if value else "0"
-    return str(value)
+    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def finding(result: Findings) -> str:
@@ -70,8 +70,30 @@ def _changes(result: Findings) -> str:
 
 def data(result: Findings) -> str:
     """Say what was fitted to what."""
-    variables = counted(len(result.graph.names), "variable" if result.is_signed else "curve")
-    return f"{result.model} was fitted to {counted(result.n_samples, 'sample')} of {variables}."
+    return " ".join([f"{result.model} was fitted to {samples(result)}.", *groups(result)])
+
+
+def samples(result: Findings) -> str:
+    variables = counted(len(result.graph.names), "variable" if result.times is None else "curve")
+    subjects = result.n_subjects or result.n_samples
+    whose = f" from {counted(subjects, 'subject')}" * (subjects < result.n_samples)
+    return f"{counted(result.n_samples, 'sample')} of {variables}{whose}"
+
+
+def groups(result: Findings) -> list[str]:
+    """Return the sentence that names the groups and their sizes, if there are groups."""
+    sizes = [f" (n = {size:,})" for size in result.group_sizes] or [""] * len(result.classes)
+    named = [f"'{label}'{size}" for label, size in zip(result.classes, sizes, strict=True)]
+    return [f"The groups were {', '.join(named[:-1])} and {named[-1]}."] if named else []
+
+
+def group_table(result: Findings) -> pd.DataFrame:
+    """Return each group's samples and edges, for a joint model."""
+    present = result.edges[result.group_columns].to_numpy() != 0
+    sizes = {"samples": result.group_sizes} if result.group_sizes else {}
+    alone = present[present.sum(axis=1) == 1].sum(axis=0)
+    counts = {"edges": present.sum(axis=0), "in this group only": alone}
+    return pd.DataFrame({"group": result.classes} | sizes | counts)
 
 
 def weight_name(result: Findings) -> str:

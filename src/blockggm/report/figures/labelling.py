@@ -2,9 +2,11 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 
 from blockggm.numerics.arrays import Floats
-from blockggm.report.figures.style import INK, LITERAL, shown, size_in_points
+from blockggm.report.figures.style import INK, LITERAL, shortened
 
 _SIDES = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)])
 _ALIGN = {0: ("center", "center"), 1: ("left", "bottom"), -1: ("right", "top")}
@@ -12,19 +14,23 @@ _BACKING = {"boxstyle": "round,pad=0.1", "facecolor": "white", "linewidth": 0, "
 
 
 def label_nodes(ax: Axes, names: list[str], points: Floats, radii: Floats, size: float) -> None:
-    """Put each name on its node's emptiest side. Earlier names have priority."""
-    spans = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1)
-    centres = points * (size_in_points(ax) / spans).min()
+    """Put each name on its node's emptiest side, if one is free. Earlier names have priority."""
+    figure = ax.figure.figure
+    figure.draw_without_rendering()  # The legend takes its room, which settles the scale.
+    centres = ax.transData.transform(points) * 72 / figure.dpi
+    frame = np.array(ax.bbox.extents) * 72 / figure.dpi
     nodes = np.hstack([centres - radii[:, None], centres + radii[:, None]])
-    taken = np.empty((0, 4))
-    for name, point, centre, radius in zip(map(shown, names), points, centres, radii, strict=False):
+    taken, font = np.empty((0, 4)), FontProperties(size=size)
+    for name, point, centre, radius in zip(shortened(names), points, centres, radii, strict=False):
         offsets = _SIDES / np.linalg.norm(_SIDES, axis=1, keepdims=True) * (radius + 1.5)
-        half = np.array([0.33 * len(name), 0.55]) * size
-        middles = centre + offsets + _SIDES * half
-        boxes = np.hstack([middles - half, middles + half])
-        clashes = _overlap(boxes, taken)
+        width = text_to_path.get_text_width_height_descent(name, font, ismath=False)[0]
+        half = np.array([width, size]) / 2
+        middles, padded = centre + offsets + _SIDES * half, half * 1.04 + 1
+        boxes = np.hstack([middles - padded, middles + padded])
+        outside = (boxes[:, :2] < frame[:2]) | (boxes[:, 2:] > frame[2:])
+        clashes = (_overlap(boxes, taken) > 0) | outside.any(axis=1)
         best = np.lexsort((_overlap(boxes, nodes), clashes))[0]
-        if clashes[best] > half.prod() / 2:
+        if clashes[best]:
             continue
         taken = np.vstack([taken, boxes[best]])
         across, up = _SIDES[best]
@@ -38,7 +44,8 @@ def label_nodes(ax: Axes, names: list[str], points: Floats, radii: Floats, size:
             fontsize=size,
             color=INK,
             bbox=_BACKING,
-            zorder=5,
+            zorder=2,
+            in_layout=False,
             **LITERAL,
         )
 

@@ -11,14 +11,15 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
 from blockggm.findings import Findings
-from blockggm.numerics.arrays import Floats, Ints
+from blockggm.numerics.arrays import Floats, Ints, Mask
 from blockggm.report.figures import style
 
 _WIDEST = 4.0
+_DASHES = (0, (1.5, 1))
 
 
 def draw_edges(
-    ax: Axes, result: Findings, edges: pd.DataFrame, ends: Floats, bend: float
+    ax: Axes, result: Findings, edges: pd.DataFrame, ends: Floats, bend: float, scale: float
 ) -> list[Artist]:
     if not len(edges):
         return []
@@ -28,36 +29,46 @@ def draw_edges(
     for text, color, chosen in _edge_kinds(result, edges):
         colors[chosen] = to_rgba_array(color)
         keys += [Line2D([], [], color=color, lw=2, label=text)] if text and chosen.any() else []
+    if (flipped := _is_reversed(edges)).any():
+        colors[flipped] = to_rgba_array(style.INK)
+        keys.append(Line2D([], [], color=style.INK, lw=2, ls=_DASHES, label="Reversed"))
     colors[:, 3] = 0.6 * crowding + (0.95 - 0.6 * crowding) * shares
-    widths = crowding * (0.8 + (_WIDEST - 0.8) * shares)
+    widths = scale * crowding * (0.8 + (_WIDEST - 0.8) * shares)
     # The strongest are drawn last, on top.
     lines = list(_arcs(ends, bend)[::-1])
-    ax.add_collection(LineCollection(lines, colors=colors[::-1], linewidths=widths[::-1], zorder=1))
-    scale = {f"{sizes[k]:.2g}": widths[k] for k in (0, -1)}
+    styles: Any = [_DASHES if each else "solid" for each in flipped[::-1]]
+    look: Any = {"colors": colors[::-1], "linewidths": widths[::-1], "linestyles": styles}
+    ax.add_collection(LineCollection(lines, zorder=1, **look))
+    shown = {f"{sizes[k]:.2g}": widths[k] for k in (0, -1)}
     name = "|Weight|" if result.is_signed else "Weight"
     return [
         *keys,
-        *(Line2D([], [], color=style.MUTED, lw=w, label=f"{name} {s}") for s, w in scale.items()),
+        *(Line2D([], [], color=style.MUTED, lw=w, label=f"{name} {s}") for s, w in shown.items()),
     ]
+
+
+def _is_reversed(edges: pd.DataFrame) -> Mask:
+    return edges["reversed"].to_numpy() if "reversed" in edges else np.zeros(len(edges), bool)
 
 
 def _edge_kinds(result: Findings, edges: pd.DataFrame) -> list[tuple[str, str, Any]]:
     """Return the legend's text, the colour and the mask of each kind of edge."""
     if result.graphs:
         present = edges[result.group_columns].to_numpy() != 0
-        count = present.sum(axis=1)
+        count, labels = present.sum(axis=1), style.shortened(result.classes)
         own = [
-            (f"Only in {style.shown(label)}", color, (count == 1) & has)
-            for label, color, has in zip(result.classes, style.GROUPS, present.T, strict=False)
+            (f"Only in {label}", color, (count == 1) & has)
+            for label, color, has in zip(labels, style.GROUPS, present.T, strict=False)
         ]
-        kinds = [("In all groups", style.INK, count == len(result.classes)), *own]
-        return [*kinds, ("In some groups", "#999999", ~np.any([k[2] for k in kinds], axis=0))]
+        kinds = [("In all groups", style.OUTLINE, edges["shared"].to_numpy()), *own]
+        told = np.any([_is_reversed(edges), *(kind[2] for kind in kinds)], axis=0)
+        return [*kinds, ("In some groups", "#DDCC77", ~told)]
     positive = edges["weight"].to_numpy() > 0
     if not result.is_signed:
-        return [("", style.MUTED if result.blocks is not None else style.NEGATIVE, positive)]
+        return [("", style.MUTED, positive)]
     up, down = "Positive", "Negative"
     if result.is_difference:
-        down, up = (f"More positively related\nin {style.shown(c)}" for c in result.classes)
+        down, up = (f"More positively related\nin {c}" for c in style.shortened(result.classes))
     return [(up, style.POSITIVE, positive), (down, style.NEGATIVE, ~positive)]
 
 
@@ -81,9 +92,12 @@ def node_radii(degrees: Ints) -> Floats:
     return radii
 
 
-def draw_nodes(ax: Axes, points: Floats, modules: Ints, degrees: Ints) -> list[Artist]:
+def draw_nodes(
+    ax: Axes, points: Floats, variables: Ints, modules: Ints, degrees: Ints, scale: float
+) -> list[Artist]:
+    """Each node links to its variable's position, which the page uses to look it up."""
     keys: list[Artist] = []
-    radii, (first, second) = node_radii(degrees), modules.T
+    radii, (first, second) = scale * node_radii(degrees), modules.T
     for module in np.unique(first):
         own = first == module
         color, marker = _look(module)
@@ -98,6 +112,7 @@ def draw_nodes(ax: Axes, points: Floats, modules: Ints, degrees: Ints) -> list[A
             edgecolors=rims,
             linewidths=np.where(second[own], 0.4, 0.12) * radii[own],
             zorder=3,
+            urls=[f"#variable-{variable}" for variable in variables[own]],
         )
         if 0 < module <= len(style.MODULES) * len(_MARKERS):
             keys.append(Line2D([], [], color=color, marker=marker, lw=0, label=f"Block {module}"))

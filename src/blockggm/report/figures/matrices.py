@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -15,16 +16,18 @@ from blockggm.numerics.arrays import Floats, Ints
 from blockggm.report import wording
 from blockggm.report.figures import style
 
-MATRIX_SIZE, MEMBERSHIPS_SIZE = (7.5, 6.5), (8.0, 4.0)
+MATRIX_SIZE, MEMBERSHIPS_SIZE = (8.5, 7.5), (8.5, 4.5)
 _MOST_NAMED = 60
 _MOST_CELLS = 250
+_MOST_CLUSTERED = 5_000  # edges
+_SMALLEST_FONT = 5.5
 
 
 def plot_matrix(model: Any, *, group: Any = None, ax: Axes | None = None) -> Axes:
     """Draw the weights as a matrix, with each block's strongest members outlined.
 
-    Without modules, connected variables are put near each other. `group` picks one group of a
-    joint model.
+    Without blocks, the variables are ordered by the graph's communities. `group` picks one group
+    of a joint model.
     """
     result, ax = findings_of(model), style.axes_or_new(ax, MATRIX_SIZE)
     order, graph = _order(result), result.graph_of(group)
@@ -35,7 +38,9 @@ def plot_matrix(model: Any, *, group: Any = None, ax: Axes | None = None) -> Axe
         weights.row // step, weights.col // step, weights.data, (-(-size // step),) * 2
     )
     # A few very strong edges would otherwise leave all the others white.
-    sizes = np.abs(weights.data) if weights.nnz else np.ones(1)
+    graphs = result.graphs.values() or [graph]  # All groups share one scale.
+    sizes = np.abs(np.concatenate([each.adjacency.data for each in graphs]))
+    sizes = sizes if len(sizes) else np.ones(1)
     limit = float(np.quantile(sizes, 0.95 if size > _MOST_NAMED else 1))
     side = len(cells) * step
     scale = style.color_scale(result.is_signed, limit)
@@ -46,7 +51,9 @@ def plot_matrix(model: Any, *, group: Any = None, ax: Axes | None = None) -> Axe
         _name_ticks(axis, [graph.names[j] for j in order])
     if result.blocks is not None:
         _outline_modules(ax, result.ranked_modules()[order, 0])
-    which = "variables" if size == len(graph.names) else "variables that have an edge"
+    if group is not None:
+        ax.set_title(style.shortened([str(group)])[0], fontsize=10, **style.LITERAL)
+    which = "variables" if size == len(graph.names) else f"of {len(graph.names):,} variables"
     pooled = f" A cell shows the strongest of {step} × {step} pairs." * (step > 1)
     style.footnote(ax, f"{size:,} {which}.{pooled}")
     return ax
@@ -82,12 +89,29 @@ def plot_memberships(model: Any, *, ax: Axes | None = None) -> Axes:
 
 def _order(result: Findings) -> Ints:
     """Return the variables to draw. Where names would not fit, those with nothing to show go."""
-    adjacency, (first, second) = result.graph.adjacency, result.ranked_modules().T
-    nearby = reverse_cuthill_mckee(adjacency, symmetric_mode=True)
+    first, second = result.ranked_modules().T
+    nearby = reverse_cuthill_mckee(result.graph.adjacency, symmetric_mode=True)
+    if not first.any():
+        first = _communities(result, np.argsort(nearby))
     last = np.where(first, first, first.max() + 1)
     order: Ints = nearby[np.lexsort((second[nearby], last[nearby]))]
-    used = (np.diff(adjacency.indptr) > 0) | (first > 0)
+    used = first > 0
+    if result.blocks is not None and result.graph.n_edges <= _MOST_CLUSTERED:
+        used |= np.diff(result.graph.adjacency.indptr) > 0
     return order[used[order]] if len(order) > _MOST_NAMED and used.any() else order
+
+
+def _communities(result: Findings, ranks: Ints) -> Ints:
+    """Number the Louvain communities of the strongest edges, so that linked ones stay close."""
+    edges = result.edges.head(_MOST_CLUSTERED)
+    graph: nx.Graph[int] = nx.Graph()
+    ends = (result.index_of(edges[end]).tolist() for end in ("source", "target"))
+    graph.add_weighted_edges_from(zip(*ends, edges["weight"].abs(), strict=True))
+    found = [list(each) for each in nx.community.louvain_communities(graph, seed=0)]
+    numbers = np.zeros(len(ranks), np.intp)
+    for number, members in enumerate(sorted(found, key=lambda own: ranks[own].mean()), 1):
+        numbers[members] = number
+    return numbers
 
 
 def _strongest(rows: Ints, columns: Ints, values: Floats, shape: tuple[int, ...]) -> Floats:
@@ -99,12 +123,16 @@ def _strongest(rows: Ints, columns: Ints, values: Floats, shape: tuple[int, ...]
 
 
 def _name_ticks(axis: Axis, names: list[str]) -> None:
-    named = names if len(names) <= _MOST_NAMED else []
+    is_across = axis is axis.axes.xaxis
+    width, height = style.size_in_points(axis.axes)
+    # Long names take a share of the room that the axes have now.
+    pitch = 0.75 * (min(width, height) if axis.axes.get_aspect() == 1 else width) / len(names)
+    named = style.shortened(names) if len(names) <= _MOST_NAMED and pitch >= 5 else []
     axis.set_ticks(
         np.arange(len(named)) + 0.5,
-        [style.shown(name) for name in named],
-        fontsize=np.clip(300 / len(names), 5.5, 9),
-        rotation=90 if axis is axis.axes.xaxis else 0,
+        named,
+        fontsize=np.clip(0.9 * pitch, _SMALLEST_FONT, 9),
+        rotation=90 if is_across else 0,
         **style.LITERAL,
     )
     axis.set_tick_params(length=0)

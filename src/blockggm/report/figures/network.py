@@ -11,12 +11,13 @@ from blockggm.errors import counted
 from blockggm.findings import Findings, findings_of
 from blockggm.numerics.arrays import Floats, Ints
 from blockggm.report.figures import style
+from blockggm.report.figures.anatomy import Scene, scene_of
 from blockggm.report.figures.labelling import label_nodes
 from blockggm.report.figures.marks import draw_edges, draw_nodes, node_radii
-from blockggm.report.figures.placing import lay_out, with_spare_rows
+from blockggm.report.figures.placing import lay_out
 from blockggm.report.positions import Positions, coordinates
 
-SIZE = (8.0, 7.0)
+SIZE = (9.0, 7.0)
 _MOST_NODES = 600
 _ALL_NAMED, _HUBS_NAMED = 80, 30
 
@@ -29,8 +30,8 @@ def plot_network(
     Parameters
     ----------
     model : fitted estimator or Findings
-    positions : mapping of name to (x, y), data frame indexed by name, or path, optional
-        A file's first three columns are name, x and y.
+    positions : mapping of name to (x, y) or (x, y, z), data frame, or path, optional
+        Positions on a scalp get a head's outline, and others in three dimensions get three views.
     max_edges : int
         Draw only so many of the strongest edges. A note on the figure says so.
     ax : Axes, optional
@@ -40,15 +41,21 @@ def plot_network(
     edges, nodes, ends = _visible(result, max_edges, given)
     modules = result.ranked_modules()[nodes]
     degrees = np.bincount(ends.ravel(), minlength=len(nodes))
+    names = [result.graph.names[node] for node in nodes]
     if given is None:
-        points, bend = lay_out(ends, edges["weight"].abs().to_numpy(), modules[:, 0]), 0.0
+        scene, bend = Scene([lay_out(ends, edges["weight"].abs().to_numpy(), modules[:, 0])]), 0.0
     else:
-        points, bend = with_spare_rows(given[nodes]), 0.1
-    keys = draw_edges(ax, result, edges, points[ends], bend)
-    _frame(ax, keys + draw_nodes(ax, points, modules, degrees))
-    _name_hubs(ax, [result.graph.names[node] for node in nodes], points, degrees)
+        scene, bend = scene_of(given[nodes], names), 0.1
+    scene.draw_backdrop(ax)
+    for points, scale in zip(scene.views, (1, 0.6, 0.6), strict=False):
+        keys = draw_edges(ax, result, edges, points[ends], bend, scale)
+        keys += draw_nodes(ax, points, nodes, modules, degrees, scale)
+        if scale == 1:
+            _frame(ax, keys)
+    ax.autoscale_view()
     unplaced = 0 if given is None else int(np.isnan(given[nodes, 0]).sum())
     style.footnote(ax, _omissions(result, len(ends), len(nodes), unplaced))
+    _name_hubs(ax, names, scene.views[0], degrees)
     return ax
 
 
@@ -82,20 +89,10 @@ def _name_hubs(ax: Axes, names: list[str], points: Floats, degrees: Ints) -> Non
 
 def _frame(ax: Axes, keys: list[Artist]) -> None:
     ax.set(xticks=[], yticks=[], frame_on=False)
-    ax.margins(0.05)
-    ax.autoscale_view()
+    ax.margins(0.07)
     ax.set_aspect("equal", adjustable="datalim")
     if keys:
-        legend = ax.legend(
-            handles=keys,
-            loc="center left",
-            bbox_to_anchor=(1.02, 0.5),
-            frameon=False,
-            fontsize=8,
-            labelspacing=0.4,
-        )
-        for text in legend.get_texts():
-            text.set(**style.LITERAL)
+        style.add_legend(ax, keys)
 
 
 def _omissions(result: Findings, n_edges: int, n_nodes: int, unplaced: int) -> str:

@@ -27,12 +27,13 @@ def lay_out(ends: Ints, weights: Floats, modules: Ints) -> Floats:
     return points
 
 
-def with_spare_rows(points: Floats) -> Floats:
+def with_spare_rows(points: Floats, backdrop: Floats | None = None) -> Floats:
     """Line up the nodes that have no position below the others, so that no edge is lost."""
     missing = np.isnan(points[:, 0])
-    known, count = points[~missing], int(missing.sum())
-    step = (np.ptp(known, axis=0).max() or 1) / 10
-    rows, columns = np.divmod(np.arange(count), 11)
+    known, count = points[~missing] if backdrop is None else backdrop, int(missing.sum())
+    width = max(11, int(2 * np.sqrt(count)))
+    step = (np.ptp(known, axis=0).max() or 1) / (width - 1)
+    rows, columns = np.divmod(np.arange(count), width)
     filled = points.copy()
     filled[missing] = known.min(axis=0) + step * np.column_stack([columns, -1 - rows])
     return filled

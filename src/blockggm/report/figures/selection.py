@@ -29,9 +29,9 @@ def plot_selection(model: Any, *, ax: Axes | None = None) -> Axes:
     trials = result.selection.sort_values("alpha")
     scored = result.is_automatic and np.isfinite(trials["score"]).any()
     scores = trials["score" if scored else "n_edges"]
-    ax.plot(trials["alpha"], scores, "o-", color=style.NEGATIVE, markersize=4, linewidth=1.2)
+    ax.plot(trials["alpha"], scores, "o-", color=style.MUTED, markersize=4, linewidth=1.2)
     used = f"Used: alpha = {result.alpha:.3g}"
-    ax.axvline(result.alpha, color=style.POSITIVE, linestyle="--", linewidth=1.2, label=used)
+    ax.axvline(result.alpha, color=style.INK, linestyle="--", linewidth=1.2, label=used)
     ax.legend(frameon=False, fontsize=9)
     if trials["alpha"].max() > 5 * trials["alpha"].min() > 0:
         ax.set_xscale("log")

@@ -1,7 +1,12 @@
 """The look that the figures share."""
 
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from os.path import commonprefix
 from typing import Any
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap
@@ -10,12 +15,13 @@ from blockggm.report.text import printable
 
 # Okabe and Ito's, and Paul Tol's "muted", colours: readers with colour blindness tell them apart.
 POSITIVE, NEGATIVE = "#D55E00", "#0072B2"
-GROUPS = (POSITIVE, NEGATIVE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+# Orange and blue stand for a sign, and for nothing else.
+GROUPS = ("#009E73", "#AA4499", "#999933", "#332288", "#CC6677", "#117733")
 MODULES = (
     "#332288",
     "#DDCC77",
     "#117733",
-    "#88CCEE",
+    "#BBAADD",
     "#882255",
     "#44AA99",
     "#CC6677",
@@ -23,10 +29,11 @@ MODULES = (
     "#AA4499",
 )
 INK, MUTED, FAINT = "#1A1A1A", "#666666", "#CCCCCC"
+OUTLINE = "#AAAAAA"
 SIGNED = LinearSegmentedColormap.from_list(
     "signed", ["#003A5D", NEGATIVE, "white", POSITIVE, "#7A3000"], N=255
 )
-UNSIGNED = LinearSegmentedColormap.from_list("unsigned", ["white", NEGATIVE, "#002238"])
+UNSIGNED = LinearSegmentedColormap.from_list("unsigned", ["white", MUTED, "black"])
 
 # Dollar signs in a user's name are not mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -41,10 +48,40 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float]) -> Axes:
     return pyplot.figure(figsize=size, layout="compressed").add_subplot()
 
 
-def shown(name: str) -> str:
-    """Return a name as it is drawn. A long one keeps both ends, where names usually differ."""
-    text, half = printable(name), _LONGEST_NAME // 2
-    return text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
+def shortened(names: Iterable[str]) -> list[str]:
+    """Return names as they are drawn. Long ones keep their ends, and whatever tells them apart.
+
+    >>> shortened([f"How often in the last two weeks: {q}, on a scale of five" for q in "AB"])
+    ['How ofte…eeks: A, on a s…of five', 'How ofte…eeks: B, on a s…of five']
+    """
+    texts, half = list(map(printable, names)), _LONGEST_NAME // 2
+    short = {t: t if len(t) <= _LONGEST_NAME else f"{t[: half - 1]}…{t[-half:]}" for t in texts}
+    for alike in _confused(short):
+        start = max(len(commonprefix(alike)) - 6, 8)  # noqa: RUF071 (these are no paths)
+        short |= {t: f"{t[:8]}…{t[start : start + 15]}…{t[-7:]}" for t in alike}
+    for alike in _confused(short):
+        short |= {text: text for text in alike}
+    return [short[text] for text in texts]
+
+
+def _confused(short: dict[str, str]) -> list[list[str]]:
+    alike = defaultdict(list)
+    for text, drawn in short.items():
+        alike[drawn].append(text)
+    return [texts for texts in alike.values() if len(texts) > 1]
+
+
+def group_color(index: int) -> str:
+    return GROUPS[index] if index < len(GROUPS) else OUTLINE
+
+
+def add_legend(ax: Axes, keys: list[Artist]) -> None:
+    # Matplotlib would hide a label that starts with an underscore.
+    labels = [re.sub("^_", " _", str(key.get_label())) for key in keys]
+    look: Any = {"frameon": False, "fontsize": 8, "labelspacing": 0.4}
+    legend = ax.legend(keys, labels, loc="center left", bbox_to_anchor=(1.02, 0.5), **look)
+    for text in legend.get_texts():
+        text.set(**LITERAL)
 
 
 def size_in_points(ax: Axes) -> tuple[float, float]:

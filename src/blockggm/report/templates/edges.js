@@ -1,67 +1,77 @@
 "use strict";
-// Only the rows in view are in the document, so that any number of edges stays quick.
-const { columns, rows } = JSON.parse(document.getElementById("edge-data").textContent);
-const [search, count, more] = ["search", "count", "more"].map((id) => document.getElementById(id));
+// The table. Only the rows in view are in the document, so that any number of edges stays quick.
+const data = JSON.parse(document.getElementById("data").textContent);
+const { names, groupColumns } = data;
+const columns = new Map(data.columns);
+const [sources, targets, weights] = ["source", "target", "weight"].map((key) => columns.get(key));
 const table = document.querySelector("#edges table");
 const collator = new Intl.Collator("en", { numeric: true });
-const FIRST_ROWS = 25;
-const NAME_COLUMNS = 2;
-let limit = FIRST_ROWS;
+
+const isName = (key) => key === "source" || key === "target";
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+function element(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+function nameButton(variable) {
+  return element("button", { className: "name", value: variable }, names[variable]);
+}
 
 function format(value) {
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value !== "number") return value ?? "";
-  return value === 0 ? "0" : value.toPrecision(3);
+  if (value === 0) return "0";
+  return Math.abs(value) < 1e-3 ? value.toExponential(1) : value.toPrecision(3);
 }
 
-function element(tag, column, content) {
-  const node = document.createElement(tag);
-  node.classList.toggle("value", column >= NAME_COLUMNS);
-  node.append(content);
-  return node;
+function cell(key, value) {
+  if (isName(key)) return element("td", {}, nameButton(value));
+  return element("td", { className: "value" }, format(value));
 }
 
-function matching() {
-  const words = search.value.toLowerCase().split(/\s+/);
-  return rows.filter(([source, target]) => {
-    const names = `${source} ${target}`.toLowerCase();
-    return words.every((word) => names.includes(word));
-  });
+function tests({ sign, q, group }, variables) {
+  const [rule, place] = (group ?? "").split(" ");
+  const own = columns.get(groupColumns[place]) ?? weights;
+  const others = groupColumns.map((key) => columns.get(key)).filter((column) => column !== own);
+  const flag = columns.get(rule);
+  const qValues = columns.get("q_value");
+  return [
+    variables && ((edge) => variables.has(sources[edge]) || variables.has(targets[edge])),
+    sign && ((edge) => own[edge] * sign > 0),
+    q && ((edge) => qValues[edge] !== null && qValues[edge] <= Number(q)),
+    group && (flag ? (edge) => flag[edge] : (edge) => own[edge] !== 0),
+    rule === "only" && ((edge) => others.every((column) => column[edge] === 0)),
+  ].filter(Boolean);
 }
 
-function show() {
-  const found = matching();
-  const body = document.createElement("tbody");
-  for (const row of found.slice(0, limit)) {
-    body.insertRow().append(...row.map((value, column) => element("td", column, format(value))));
+function chosenEdges(state, variables) {
+  const wanted = tests(state, variables);
+  const edges = [...weights.keys()].filter((edge) => wanted.every((test) => test(edge)));
+  if (!state.sort) return edges;
+  const values = columns.get(state.sort);
+  const compare = isName(state.sort) ? (a, b) => collator.compare(names[a], names[b]) : (a, b) => a - b;
+  const direction = state.ascending ? 1 : -1;
+  return edges.sort(
+    (a, b) => (values[a] === null) - (values[b] === null) || direction * compare(values[a], values[b]),
+  );
+}
+
+function showEdges(edges, { sort, ascending }) {
+  const rows = edges.map((edge) =>
+    element("tr", {}, ...data.columns.map(([key, values]) => cell(key, values[edge]))),
+  );
+  table.tBodies[0].replaceChildren(...rows);
+  table.hidden = !rows.length;
+  for (const header of table.tHead.rows[0].cells) {
+    const order = ascending ? "ascending" : "descending";
+    header.ariaSort = header.firstChild.value === sort ? order : null;
   }
-  table.tBodies[0].replaceWith(body);
-  const [shown, total] = [body.rows.length, found.length].map((n) => n.toLocaleString("en"));
-  count.textContent = `Showing ${shown} of ${total}`;
-  more.hidden = found.length <= limit;
 }
 
-function sortBy(header, column) {
-  const isName = column < NAME_COLUMNS;
-  const ascending = header.ariaSort ? header.ariaSort === "descending" : isName;
-  for (const other of header.parentNode.children) other.ariaSort = null;
-  header.ariaSort = ascending ? "ascending" : "descending";
-  const compare = isName ? collator.compare : (a, b) => a - b;
-  rows.sort((a, b) => (ascending ? 1 : -1) * compare(a[column], b[column]));
-  show();
+for (const key of columns.keys()) {
+  const button = element("button", { value: key, title: "Sort" }, key.replace(/_(?=q_|value)/g, " "));
+  table.tHead.rows[0].append(element("th", { className: isName(key) ? "" : "value" }, button));
 }
-
-columns.forEach((name, column) => {
-  const header = element("th", column, element("button", column, name));
-  header.addEventListener("click", () => sortBy(header, column));
-  table.tHead.rows[0].append(header);
-});
-search.addEventListener("input", () => {
-  limit = FIRST_ROWS;
-  show();
-});
-more.addEventListener("click", () => {
-  limit += Math.min(3 * limit, 2000);
-  show();
-});
-show();

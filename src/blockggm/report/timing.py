@@ -1,0 +1,65 @@
+"""When in time an edge of curves lies."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from blockggm.findings import Findings
+from blockggm.numerics.arrays import Floats
+
+# A window holds this share of the squared surface, in at most half the time that an even one needs.
+_SHARE = 2 / 3
+
+
+class Course(NamedTuple):
+    """An edge's size at each time of one of its variables. Its mean square is the weight's."""
+
+    variable: str
+    times: Floats
+    sizes: Floats
+
+    @property
+    def peak(self) -> float:
+        return float(self.times[self.sizes.argmax()])
+
+    @property
+    def window(self) -> tuple[float, float] | None:
+        """The shortest span that holds most of the edge, if there is a short one."""
+        held = np.concatenate([[0], np.cumsum(self.sizes**2)])
+        ends = np.searchsorted(held, held[:-1] + _SHARE * held[-1])
+        lengths = np.where(ends < len(held), ends - np.arange(len(ends)), len(held))
+        start = int(lengths.argmin())
+        if not held[-1] or lengths[start] > _SHARE / 2 * len(self.times):
+            return None
+        return float(self.times[start]), float(self.times[ends[start] - 1])
+
+
+def courses(result: Findings, source: str, target: str) -> tuple[Course, Course]:
+    """Return the norms of the surface's rows and of its columns, on the scale of the weights."""
+    groups = [*result.graphs] if result.graphs else (None,)  # Opposite signs must not cancel.
+    squares = sum(result.surface(source, target, group) ** 2 for group in groups)
+    weight = abs(result.graph.adjacency[tuple(result.index_of([source, target]))])
+    scaled = squares * weight**2 / (np.mean(squares) or 1)
+    assert result.times is not None
+    return (
+        Course(source, result.times, np.sqrt(scaled.mean(axis=1))),
+        Course(target, result.times, np.sqrt(scaled.mean(axis=0))),
+    )
+
+
+def when(result: Findings, source: str, target: str) -> str:
+    """Say in a sentence where the edge peaks, or that it has no window."""
+    both, unit = courses(result, source, target), f" {result.time_unit}" * bool(result.time_unit)
+    what = f"The {'change' if result.is_difference else 'connection'} between {source} and {target}"
+    # A hundredth of the span is as exact as the grid.
+    digits = max(int(np.ceil(-np.log10(np.ptp(both[0].times) / 100))), 0)
+    peaks = [
+        f"at {course.peak:.{digits}f}{unit} in {course.variable} (two thirds of it from "
+        f"{window[0]:.{digits}f} to {window[1]:.{digits}f}{unit})"
+        for course in both
+        if (window := course.window)
+    ]
+    if not peaks:
+        return f"{what} has no window: it is spread over the whole time."
+    spread = "".join(f", and has no window in {c.variable}" for c in both if not c.window)
+    return f"{what} peaks {' and '.join(peaks)}{spread}."
