@@ -48,7 +48,8 @@ def draw_pictures(result: Findings, positions: Positions | None) -> list[Picture
 
 def _pictures(result: Findings, positions: Positions | None) -> Iterator[Picture]:
     if result.graph.n_edges:
-        figure = _figure(network.SIZE, partial(network.plot_network, result, positions=positions))
+        draw = partial(network.plot_network, result, positions=positions)
+        figure = _figure(network.size_of(result, positions), draw)
         caption = "Wider edges are stronger, and larger nodes have more edges."
         yield Picture("network", "Network", caption, _svg(figure))
         if result.times is not None:
@@ -71,7 +72,7 @@ def _pictures(result: Findings, positions: Positions | None) -> Iterator[Picture
 def _matrix(result: Findings) -> Picture:
     groups = list(result.graphs)[:_MOST_PANELS]
     panels = [partial(matrices.plot_matrix, result, group=group) for group in groups or (None,)]
-    figure = _figure((4.8, 4.4) if groups else matrices.MATRIX_SIZE, *panels)
+    figure = _figure((4.8, 4.4) if groups else matrices.size_of(result), *panels)
     order = "community (Louvain's method)" if result.blocks is None else "block"
     caption = f"The weight of each pair, with the variables ordered by {order}. White is no edge."
     caption += f" These are the first {len(groups)} groups." * (len(groups) < len(result.graphs))
@@ -86,10 +87,14 @@ def _over_time(result: Findings) -> Iterator[Picture]:
     for ax in figure.axes:
         ax.set_ylim(0, top)
     caption = " ".join(timing.when(result, *pair) for pair in pairs)
+    if any(course.is_rhythm for pair in pairs for course in timing.courses(result, *pair)):
+        caption += " Rhythms are drawn as their envelopes."
     yield Picture("timing", "When in time", caption, _svg(figure))
 
-    # Without a window, a surface is a chequerboard that says nothing.
-    pairs = [p for p in pairs if any(course.window for course in timing.courses(result, *p))]
+    # The surface of a rhythm, or of an edge without a window, is a chequerboard that says nothing.
+    pairs = [
+        p for p in pairs if any(c.window and not c.is_rhythm for c in timing.courses(result, *p))
+    ]
     if not pairs:
         return
     figure = _figure((4.3, 3.4), *(partial(surface.plot_surface, result, pair) for pair in pairs))
@@ -113,7 +118,8 @@ def _over_time(result: Findings) -> Iterator[Picture]:
 
 def _figure(size: tuple[float, float], *panels: Callable[..., object]) -> Figure:
     columns, rows = min(len(panels), 2), (len(panels) + 1) // 2
-    figure = Figure((columns * size[0], rows * size[1]), layout="compressed")
+    figure = Figure((columns * size[0], rows * size[1]))
+    figure.set_layout_engine("compressed", h_pad=0.12, w_pad=0.1)
     for index, draw in enumerate(panels, 1):
         draw(ax=figure.add_subplot(rows, columns, index))
     return figure

@@ -24,5 +24,7 @@ def describe(result: Findings) -> tuple[str, list[str]]:
 def reproduction(result: Findings) -> str:
     """Return the command that was run, or else the Python that fits the same model."""
     arguments = "".join(f"    {name}={value!r},\n" for name, value in result.settings.items())
-    data = "X, y" if result.classes else "X"
+    data = "X, y" if result.classes or result.is_difference else "X"
+    data += ", groups=subjects" * ((result.n_subjects or result.n_samples) < result.n_samples)
+    data += ", covariates=covariates" * any(each.name == "covariates" for each in result.steps)
     return result.command or f"blockggm.{result.model}(\n{arguments}).fit({data})"

@@ -55,7 +55,7 @@ def _for_script(result: Findings) -> dict[str, Any]:
         "names": result.graph.names,
         "columns": [
             [name, result.index_of(own).tolist() if place < 2 else _short(own)]
-            for place, (name, own) in enumerate(result.edges.items())
+            for place, (name, own) in enumerate(wording.edge_table(result).items())
         ],
         "blocks": [[str(block), result.index_of(own).tolist()] for block, own in blocks],
         "groupColumns": result.group_columns,

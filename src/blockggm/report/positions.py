@@ -43,7 +43,7 @@ def coordinates(positions: Positions, names: Sequence[str]) -> Floats:
 def _from_object(positions: Mapping[str, Any] | pd.DataFrame) -> tuple[list[str], Floats]:
     frame = positions if isinstance(positions, pd.DataFrame) else pd.DataFrame(dict(positions)).T
     numbers = frame.select_dtypes("number")
-    unnamed = isinstance(numbers.columns, pd.RangeIndex)
+    unnamed = numbers.columns.dtype.kind == "i"
     axes = _axes(list(map(str, numbers.columns))) or slice(3 if unnamed else 2)
     return list(map(str, frame.index)), numbers.to_numpy(float)[:, axes]
 

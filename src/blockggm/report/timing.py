@@ -3,12 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.signal import hilbert
 
 from blockggm.findings import Findings
 from blockggm.numerics.arrays import Floats
 
 # A window holds this share of the squared surface, in at most half the time that an even one needs.
 _SHARE = 2 / 3
+# A rhythm has less than this share of its power below so many cycles.
+_SLOW_CYCLES, _SLOW_SHARE = 3, 0.05
 
 
 class Course(NamedTuple):
@@ -17,6 +20,7 @@ class Course(NamedTuple):
     variable: str
     times: Floats
     sizes: Floats
+    is_rhythm: bool
 
     @property
     def peak(self) -> float:
@@ -37,14 +41,22 @@ class Course(NamedTuple):
 def courses(result: Findings, source: str, target: str) -> tuple[Course, Course]:
     """Return the norms of the surface's rows and of its columns, on the scale of the weights."""
     groups = [*result.graphs] if result.graphs else (None,)  # Opposite signs must not cancel.
-    squares = sum(result.surface(source, target, group) ** 2 for group in groups)
+    surfaces = np.array([result.surface(source, target, group) for group in groups])
     weight = abs(result.graph.adjacency[tuple(result.index_of([source, target]))])
-    scaled = squares * weight**2 / (np.mean(squares) or 1)
     assert result.times is not None
     return (
-        Course(source, result.times, np.sqrt(scaled.mean(axis=1))),
-        Course(target, result.times, np.sqrt(scaled.mean(axis=0))),
+        _course(source, result.times, np.hstack(list(surfaces)), weight),
+        _course(target, result.times, np.vstack(list(surfaces)).T, weight),
     )
+
+
+def _course(variable: str, times: Floats, waves: Floats, weight: float) -> Course:
+    power = (abs(np.fft.rfft(waves, axis=0)) ** 2).sum(axis=1)
+    is_rhythm = bool(power[:_SLOW_CYCLES].sum() < _SLOW_SHARE * power.sum())
+    if is_rhythm:  # Padded, so that the start does not wrap round to the end.
+        waves = abs(hilbert(waves, 2 * len(waves), axis=0)[: len(waves)])
+    squares = (waves**2).sum(axis=1)
+    return Course(variable, times, weight * np.sqrt(squares / (squares.mean() or 1)), is_rhythm)
 
 
 def when(result: Findings, source: str, target: str) -> str:

@@ -87,6 +87,13 @@ def groups(result: Findings) -> list[str]:
     return [f"The groups were {', '.join(named[:-1])} and {named[-1]}."] if named else []
 
 
+def edge_table(result: Findings) -> pd.DataFrame:
+    """Return the edges with the main columns first, where a narrow screen shows them."""
+    edges, first = result.edges, ["source", "target", *result.group_columns, "shared", "reversed"]
+    rest = sorted(edges.columns.difference(first, sort=False), key="stability".__eq__)
+    return edges.filter([*first, *rest])
+
+
 def group_table(result: Findings) -> pd.DataFrame:
     """Return each group's samples and edges, for a joint model."""
     present = result.edges[result.group_columns].to_numpy() != 0

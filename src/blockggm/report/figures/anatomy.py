@@ -110,7 +110,7 @@ def _brain(points: Floats) -> Scene:
     """The view from above is the large one. Only millimetres in MNI space get an outline."""
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
     size = (high - low).max()
-    is_mni = size > 40 and (low >= _MNI_BOX[0]).all() and (high <= _MNI_BOX[1]).all()
+    is_mni = bool(size > 40 and (low >= _MNI_BOX[0]).all() and (high <= _MNI_BOX[1]).all())
     points = points if is_mni else (points - (low + high) / 2) * 135 / size + [0, -17, 10]
     views, outlines = [], []
     for axes, outline, scale, shift in (

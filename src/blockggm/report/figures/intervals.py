@@ -36,7 +36,9 @@ def plot_intervals(model: Any, *, max_edges: int = _MOST_EDGES, ax: Axes | None 
         _draw_groups(ax, result, edges)
     else:
         _draw(ax, edges, rows, np.where(edges["weight"] > 0, style.POSITIVE, style.NEGATIVE))
-    ends = np.reshape(style.shortened([*edges["source"], *edges["target"]]), (2, -1))
+    ends = np.reshape(
+        style.shortened([*edges["source"], *edges["target"]], result.graph.names), (2, -1)
+    )
     ax.set_yticks(rows, [f"{a} – {b}" for a, b in ends.T], fontsize=8, **style.LITERAL)
     ax.set_ylim(len(edges) - 0.5, -0.5)
     for row in rows[::2]:

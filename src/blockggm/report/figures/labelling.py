@@ -6,7 +6,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from blockggm.numerics.arrays import Floats
-from blockggm.report.figures.style import INK, LITERAL, shortened
+from blockggm.report.figures.style import INK, LITERAL
 
 _SIDES = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)])
 _ALIGN = {0: ("center", "center"), 1: ("left", "bottom"), -1: ("right", "top")}
@@ -21,7 +21,7 @@ def label_nodes(ax: Axes, names: list[str], points: Floats, radii: Floats, size:
     frame = np.array(ax.bbox.extents) * 72 / figure.dpi
     nodes = np.hstack([centres - radii[:, None], centres + radii[:, None]])
     taken, font = np.empty((0, 4)), FontProperties(size=size)
-    for name, point, centre, radius in zip(shortened(names), points, centres, radii, strict=False):
+    for name, point, centre, radius in zip(names, points, centres, radii, strict=False):
         offsets = _SIDES / np.linalg.norm(_SIDES, axis=1, keepdims=True) * (radius + 1.5)
         width = text_to_path.get_text_width_height_descent(name, font, ismath=False)[0]
         half = np.array([width, size]) / 2
@@ -44,7 +44,7 @@ def label_nodes(ax: Axes, names: list[str], points: Floats, radii: Floats, size:
             fontsize=size,
             color=INK,
             bbox=_BACKING,
-            zorder=2,
+            zorder=4,
             in_layout=False,
             **LITERAL,
         )

@@ -16,11 +16,16 @@ from blockggm.numerics.arrays import Floats, Ints
 from blockggm.report import wording
 from blockggm.report.figures import style
 
-MATRIX_SIZE, MEMBERSHIPS_SIZE = (8.5, 7.5), (8.5, 4.5)
+MEMBERSHIPS_SIZE = (8.5, 4.5)
 _MOST_NAMED = 60
 _MOST_CELLS = 250
 _MOST_CLUSTERED = 5_000  # edges
 _SMALLEST_FONT = 5.5
+
+
+def size_of(result: Findings) -> tuple[float, float]:
+    side = min(3.5 + 0.12 * len(result.graph.names), 7.5)
+    return side + 1, side
 
 
 def plot_matrix(model: Any, *, group: Any = None, ax: Axes | None = None) -> Axes:
@@ -29,7 +34,8 @@ def plot_matrix(model: Any, *, group: Any = None, ax: Axes | None = None) -> Axe
     Without blocks, the variables are ordered by the graph's communities. `group` picks one group
     of a joint model.
     """
-    result, ax = findings_of(model), style.axes_or_new(ax, MATRIX_SIZE)
+    result = findings_of(model)
+    ax = style.axes_or_new(ax, size_of(result))
     order, graph = _order(result), result.graph_of(group)
     weights = graph.adjacency[order][:, order].tocoo()
     size = len(order)
@@ -48,7 +54,7 @@ def plot_matrix(model: Any, *, group: Any = None, ax: Axes | None = None) -> Axe
     clipped = "neither" if limit == sizes.max() else "both" if result.is_signed else "max"
     style.add_colorbar(ax, image, wording.weight_name(result), clipped)
     for axis in (ax.xaxis, ax.yaxis):
-        _name_ticks(axis, [graph.names[j] for j in order])
+        _name_ticks(axis, graph.names, order)
     if result.blocks is not None:
         _outline_modules(ax, result.ranked_modules()[order, 0])
     if group is not None:
@@ -79,7 +85,7 @@ def plot_memberships(model: Any, *, ax: Axes | None = None) -> Axes:
         **style.color_scale(False, strengths.max()),
     )
     style.add_colorbar(ax, image, "Strength in the block")
-    _name_ticks(ax.xaxis, list(names))
+    _name_ticks(ax.xaxis, result.graph.names, order)
     ax.set_yticks(range(1, count + 1, -(-count // 20)))
     ax.tick_params("y", labelsize=8, length=0)
     ax.set_ylabel("Block", fontsize=9)
@@ -122,12 +128,13 @@ def _strongest(rows: Ints, columns: Ints, values: Floats, shape: tuple[int, ...]
     return np.where(highest >= -lowest, highest, lowest)
 
 
-def _name_ticks(axis: Axis, names: list[str]) -> None:
+def _name_ticks(axis: Axis, names: list[str], order: Ints) -> None:
     is_across = axis is axis.axes.xaxis
     width, height = style.size_in_points(axis.axes)
     # Long names take a share of the room that the axes have now.
-    pitch = 0.75 * (min(width, height) if axis.axes.get_aspect() == 1 else width) / len(names)
-    named = style.shortened(names) if len(names) <= _MOST_NAMED and pitch >= 5 else []
+    pitch = 0.75 * (min(width, height) if axis.axes.get_aspect() == 1 else width) / len(order)
+    fits = len(order) <= _MOST_NAMED and pitch >= 5
+    named = style.shortened([names[j] for j in order], names) if fits else []
     axis.set_ticks(
         np.arange(len(named)) + 0.5,
         named,

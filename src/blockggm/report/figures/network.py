@@ -17,9 +17,13 @@ from blockggm.report.figures.marks import draw_edges, draw_nodes, node_radii
 from blockggm.report.figures.placing import lay_out
 from blockggm.report.positions import Positions, coordinates
 
-SIZE = (9.0, 7.0)
 _MOST_NODES = 600
 _ALL_NAMED, _HUBS_NAMED = 80, 30
+
+
+def size_of(result: Findings, positions: Positions | None) -> tuple[float, float]:
+    is_small = len(result.graph.names) <= 12 and positions is None
+    return (7.0, 4.5) if is_small else (9.0, 7.0)
 
 
 def plot_network(
@@ -36,7 +40,8 @@ def plot_network(
         Draw only so many of the strongest edges. A note on the figure says so.
     ax : Axes, optional
     """
-    result, ax = findings_of(model), style.axes_or_new(ax, SIZE)
+    result = findings_of(model)
+    ax = style.axes_or_new(ax, size_of(result, positions))
     given = None if positions is None else coordinates(positions, result.graph.names)
     edges, nodes, ends = _visible(result, max_edges, given)
     modules = result.ranked_modules()[nodes]
@@ -55,7 +60,7 @@ def plot_network(
     ax.autoscale_view()
     unplaced = 0 if given is None else int(np.isnan(given[nodes, 0]).sum())
     style.footnote(ax, _omissions(result, len(ends), len(nodes), unplaced))
-    _name_hubs(ax, names, scene.views[0], degrees)
+    _name_hubs(ax, style.shortened(names, result.graph.names), scene.views, degrees)
     return ax
 
 
@@ -79,12 +84,12 @@ def _among_few_nodes(ends: Ints) -> Ints:
     return ends if len(firsts) <= _MOST_NODES else ends[: firsts[_MOST_NODES] // 2]
 
 
-def _name_hubs(ax: Axes, names: list[str], points: Floats, degrees: Ints) -> None:
+def _name_hubs(ax: Axes, names: list[str], views: list[Floats], degrees: Ints) -> None:
     count = len(names) if len(names) <= _HUBS_NAMED else int(np.count_nonzero(degrees))
-    count = count if count <= _ALL_NAMED else _HUBS_NAMED
+    count = count if count <= _ALL_NAMED else _HUBS_NAMED // len(views)
     order = np.argsort(-degrees, kind="stable")
     hubs, size = [names[node] for node in order[:count]], 9 if count <= 25 else 7.5
-    label_nodes(ax, hubs, points[order], node_radii(degrees)[order], size)
+    label_nodes(ax, hubs, views[0][order], node_radii(degrees)[order], size)
 
 
 def _frame(ax: Axes, keys: list[Artist]) -> None:

@@ -48,8 +48,10 @@ def _lay_out_part(links: sparse.csr_array, modules: Ints) -> Floats:
     if size <= _SMALL and graph.number_of_edges() < 2 * size:
         places = nx.kamada_kawai_layout(graph, weight=None)
     else:
-        # An unseen node for each block draws its members together.
-        hubs = [(node, -module, 0.25) for node, module in enumerate(modules) if module]
+        # An unseen node for each block draws its members together, and edges between blocks give.
+        for first, second, edge in graph.edges(data=True):
+            edge["weight"] *= 1 if modules[first] == modules[second] else 0.2
+        hubs = [(node, -module, 0.4) for node, module in enumerate(modules) if module]
         graph.add_weighted_edges_from(hubs)
         places = nx.spring_layout(graph, seed=0, iterations=100)
     points = np.array([places[node] for node in range(size)])

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from blockggm.findings import findings_of
 from blockggm.report.figures import style
@@ -45,6 +45,8 @@ def plot_selection(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     if scored:
         _count_edges(ax, trials["alpha"].to_numpy(), trials["n_edges"].to_numpy())
+    else:
+        ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     return ax
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 from matplotlib.artist import Artist
@@ -48,20 +48,44 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float]) -> Axes:
     return pyplot.figure(figsize=size, layout="compressed").add_subplot()
 
 
-def shortened(names: Iterable[str]) -> list[str]:
-    """Return names as they are drawn. Long ones keep their ends, and whatever tells them apart.
+def shortened(names: Iterable[str], among: Iterable[str] = ()) -> list[str]:
+    """Return names as they are drawn. Long ones keep what tells them from the others.
 
-    >>> shortened([f"How often in the last two weeks: {q}, on a scale of five" for q in "AB"])
-    ['How ofte…eeks: A, on a s…of five', 'How ofte…eeks: B, on a s…of five']
+    >>> shortened([f"How often in the last two weeks were you {q}, from 0 to 3" for q in "AB"])
+    ['…A…', '…B…']
     """
-    texts, half = list(map(printable, names)), _LONGEST_NAME // 2
-    short = {t: t if len(t) <= _LONGEST_NAME else f"{t[: half - 1]}…{t[-half:]}" for t in texts}
+    names = list(names)
+    if max(map(len, names), default=0) <= _LONGEST_NAME:
+        return list(map(printable, names))
+    short = {name: _ends(name) for name in (*names, *among)}
+    stems = {name: name[: _LONGEST_NAME // 2] for name in short if len(name) > _LONGEST_NAME}
+    for alike in _confused(stems):
+        short |= dict(zip(alike, _own_words(alike), strict=True))
+    # Two batteries of questions may have the same items.
     for alike in _confused(short):
-        start = max(len(commonprefix(alike)) - 6, 8)  # noqa: RUF071 (these are no paths)
-        short |= {t: f"{t[:8]}…{t[start : start + 15]}…{t[-7:]}" for t in alike}
+        for name, stem in zip(alike, _own_words(alike), strict=True):
+            short[name] = f"{stem.rstrip('…')}…{short[name].lstrip('…')}"
     for alike in _confused(short):
-        short |= {text: text for text in alike}
-    return [short[text] for text in texts]
+        short |= {name: name for name in alike}
+    return [printable(short[name]) for name in names]
+
+
+def _ends(name: str) -> str:
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+
+
+def _own_words(names: list[str]) -> list[str]:
+    """Leave out the words with which all of these names begin and end."""
+    words = [re.findall(r"[^\W_]+|.", name, re.DOTALL) for name in names]
+    start = min(_count_shared(words), min(map(len, words)) - 1)
+    end = min(_count_shared([own[:start:-1] for own in words]), min(map(len, words)) - start - 1)
+    kept = ("".join(own[start : len(own) - end]).strip() for own in words)
+    return ["…" * bool(start) + _ends(text) + "…" * bool(end) for text in kept]
+
+
+def _count_shared(rows: list[list[str]]) -> int:
+    return sum(1 for _ in takewhile(lambda own: len(set(own)) == 1, zip(*rows, strict=False)))
 
 
 def _confused(short: dict[str, str]) -> list[list[str]]:

@@ -36,7 +36,7 @@ def plot_surface(
         ax, image, "Change in precision, Δ(s, t)" if result.is_difference else "Precision, Θ(s, t)"
     )
     ax.plot(span, span, color=style.MUTED, linewidth=0.5, linestyle=":")
-    first, second = _title(ax, source, target)
+    first, second = _title(ax, result, source, target)
     ax.set_xlabel(f"Time s in {first}{_unit(result)}", fontsize=9, **style.LITERAL)
     ax.set_ylabel(f"Time t in {second}{_unit(result)}", fontsize=9, **style.LITERAL)
     return ax
@@ -45,13 +45,15 @@ def plot_surface(
 def plot_timing(model: Any, edge: tuple[str, str] | None = None, *, ax: Axes | None = None) -> Axes:
     """Draw the size of one edge of curves over time, by default the strongest.
 
-    Each of its two variables has a line, whose root mean square is the edge's weight. A window that
-    holds two thirds of the edge is shaded.
+    Each of its two variables has a line, whose root mean square is the edge's weight. A rhythm is
+    drawn as its envelope. A window that holds two thirds of the edge is shaded.
     """
     result = findings_of(model)
     source, target = _chosen(result, edge, None)
     courses, ax = timing.courses(result, source, target), style.axes_or_new(ax, SIZE)
-    for course, name, dashes in zip(courses, _title(ax, source, target), ("-", "--"), strict=True):
+    for course, name, dashes in zip(
+        courses, _title(ax, result, source, target), ("-", "--"), strict=True
+    ):
         ax.plot(course.times, course.sizes, dashes, color=style.INK, lw=1.3, label=f"In {name}")
         if window := course.window:
             ax.axvspan(*window, color=style.FAINT, alpha=0.4, linewidth=0)
@@ -72,8 +74,8 @@ def _chosen(result: Findings, edge: tuple[str, str] | None, group: Any) -> tuple
     return edge or (edges["source"][0], edges["target"][0])
 
 
-def _title(ax: Axes, *names: str) -> list[str]:
-    drawn = style.shortened(names)
+def _title(ax: Axes, result: Findings, *names: str) -> list[str]:
+    drawn = style.shortened(names, result.graph.names)
     joint = " – " if sum(map(len, drawn)) < 40 else " –\n"
     ax.set_title(joint.join(drawn), fontsize=10, **style.LITERAL)
     ax.tick_params(labelsize=8)

@@ -8,6 +8,7 @@ const table = document.querySelector("#edges table");
 const collator = new Intl.Collator("en", { numeric: true });
 
 const isName = (key) => key === "source" || key === "target";
+const heading = (key) => key.replace(/(^|_)([pq])_value$/, " $2").trim();
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 function element(tag, properties, ...children) {
@@ -29,7 +30,8 @@ function format(value) {
 
 function cell(key, value) {
   if (isName(key)) return element("td", {}, nameButton(value));
-  return element("td", { className: "value" }, format(value));
+  const underflows = value === 0 && key.endsWith("_value");
+  return element("td", { className: "value" }, underflows ? "<1e-300" : format(value));
 }
 
 function tests({ sign, q, group }, variables) {
@@ -72,6 +74,7 @@ function showEdges(edges, { sort, ascending }) {
 }
 
 for (const key of columns.keys()) {
-  const button = element("button", { value: key, title: "Sort" }, key.replace(/_(?=q_|value)/g, " "));
-  table.tHead.rows[0].append(element("th", { className: isName(key) ? "" : "value" }, button));
+  const button = element("button", { value: key, title: "Sort" }, heading(key));
+  const kind = isName(key) ? "" : key.includes(" in ") ? "value own" : "value";
+  table.tHead.rows[0].append(element("th", { className: kind }, button));
 }

@@ -14,7 +14,7 @@ function describeFilters({ exact, variables }) {
     state.sign && label("sign"),
     state.q && `With q ≤ ${state.q}`,
     state.group && label("group"),
-    state.sort ? `Sorted by ${state.sort}, ${order}` : "Strongest first",
+    state.sort ? `Sorted by ${heading(state.sort)}, ${order}` : "Strongest first",
   ].filter(Boolean);
 }
 
