@@ -54,6 +54,8 @@ class Findings(Summary):
         Each group's own graph, for a joint model.
     blocks : DataFrame or None
         One row per membership: block, variable and strength.
+    subnetworks, amplitudes : DataFrame or None
+        For a difference: a row for each pair of a connected set, and one for each variable.
     selection : DataFrame
         The penalties that were tried: alpha, n_edges and score.
     matrices : list of sparse arrays
@@ -64,6 +66,8 @@ class Findings(Summary):
     graph: Graph
     graphs: dict[str, Graph] = field(default_factory=dict)
     blocks: pd.DataFrame | None = None
+    subnetworks: pd.DataFrame | None = None
+    amplitudes: pd.DataFrame | None = None
     selection: pd.DataFrame
     matrices: list[sparse.csr_array]
     times: Floats | None = None

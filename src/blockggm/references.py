@@ -64,6 +64,18 @@ REFERENCES = {
         "Controlling the false discovery rate: A practical and powerful approach to multiple "
         f"testing. {_JRSSB} 57, 289–300",
     ),
+    "nbs": Reference(
+        "Zalesky, Fornito and Bullmore",
+        2010,
+        "Network-based statistic: Identifying differences in brain networks. NeuroImage 53, "
+        "1197–1207",
+    ),
+    "overlap": Reference(
+        "Li, Morgan and Zaslavsky",
+        2018,
+        f"Balancing covariates via propensity score weighting. {_JASA} 113, 390–400",
+    ),
+    "rotation": Reference("Langsrud", 2005, "Rotation tests. Statistics and Computing 15, 53–60"),
     "cochran": Reference(
         "Cochran",
         1954,

@@ -48,6 +48,19 @@ _MODELS = {
         "at a false discovery rate of {fdr:g}. An edge counted as shared unless the groups "
         "differed and one lacked it or had the opposite sign."
     ),
+    "permuted": (
+        "The overall test used {count} permutations of whole subjects, within the levels of any "
+        "factors. It combined the largest difference of a correlation with the network-based "
+        "statistic ({nbs:cite}): the mass of each connected set of pairs with p < {level:.2g}, "
+        "whose p-value is family-wise."
+    ),
+    "gains": (
+        "Each variable was scaled by its standard deviation given its neighbours, separately on "
+        "each side of the comparison, so that amplitude is no change."
+    ),
+    "overlap": "The comparison was balanced for {names:list} by overlap weights ({overlap:cite}).",
+    "trait": "A weight is the change of a connection per unit of the trait.",
+    "several_groups": "Each group was compared with the rest, and the evidence was summed.",
     "ranks": "Values were replaced by the normal scores of their ranks ({nonparanormal:cite}).",
     "standardized": "Variables were standardised.",
     "unstandardized": "Variables were not standardised.",
@@ -105,6 +118,11 @@ _DATA = _TABLES | {
         "each, which keep {explained:.0%} of the smoothed variance."
     ),
     "covariates": "The means were adjusted for {names:list} by least squares.",
+    "sample_gains": "The samples differ in amplitude, so each was divided by its own gain.",
+    "rotation": (
+        "Only covariances were given. Permutations and resamples used Gaussian samples that have "
+        "exactly those ({rotation:cite})."
+    ),
     "gaps": (
         "{count:,} points of the curves were missing. Each curve was fitted to the points it has, "
         "and follows its variable's usual shapes in the gaps."
@@ -156,11 +174,14 @@ _CHOICES = {
         "{fdr:g} ({bh:cite})."
     ),
     "permutation": "The groups' networks {verdict} (permutation test, p = {p_value:.3g}).",
-    "stepwise": (
-        "The {count} strongest candidates were tested, each given the others and allowing for the "
-        "number of pairs; {kept} passed as edges."
+    "subnetworks": "The changes form {count:#significant subnetwork}.",
+    "change_tests": (
+        "Each pair was tested for a change, given the other changes, by its score in the "
+        "unpenalised D-trace loss with a sandwich variance; {count:#edge} passed at a false "
+        "discovery rate of {fdr:g} ({bh:cite})."
     ),
-    "variances": "The own variance of {count:#variable} differs, which is no edge.",
+    "amplitudes": "The amplitude of {count:#variable} {verb}, which is no change of connection.",
+    "variances": "The own covariance of {count:#variable} differs, which is no edge.",
     "n_modules": "The graph's spectrum shows {count:#block}.",
 }
 _ADVICE = {

@@ -10,7 +10,7 @@ from blockggm.cli import flags
 from blockggm.cli.request import Request
 from blockggm.data import Curves
 from blockggm.errors import InputError
-from blockggm.inference.permutation import usual_permutations
+from blockggm.inference.differences.permutation import usual_permutations
 from blockggm.io import Dataset, Layout
 from blockggm.io.sheets.tables import read_weights
 from blockggm.models.parameters import CONSTRAINTS

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from blockggm.data import Curves, Table
 from blockggm.errors import InputError
+from blockggm.inference.differences.sides import Frame
 from blockggm.inference.prior import Prior
 from blockggm.models.problems.difference import DifferenceProblem
 from blockggm.models.problems.network import NetworkProblem
@@ -74,7 +75,7 @@ def own_bases_ranking(curves: Curves, labels: Any) -> Floats:
 
 
 def _rank_as_published(scores: Sample) -> Floats:
-    problem = PublishedProblem(scores, shrinkage=0, threshold=0, tol=1e-3)
+    problem = PublishedProblem(scores, Frame(scores.rows, False), shrinkage=0, threshold=0, tol=1e-3)
     return rank_pairs(problem, trace(problem, max_edges=scores.n_variables**2)[0])
 
 
@@ -86,7 +87,8 @@ def _common_times(curves: Curves) -> Floats:
 
 def _two_groups(data: Curves | Table, labels: Any) -> Design:
     design = Design.of(data.n_rows, labels)
-    design.require_groups(range(2, 3))
+    if design.n_groups != 2:
+        raise InputError(f"The baselines compare two groups, not {design.n_groups}. Pass two.")
     return design
 
 
@@ -132,7 +134,7 @@ class PublishedProblem(DifferenceProblem):
             value = np.vdot(delta, curved / 2 - linear) + alpha * block_norms(delta, size).sum()
             objective, gain, n_iter = float(value), float(objective - value), n_iter + 1
         solution = Solution(sparse.csr_array(delta), True, n_iter, gain, objective)
-        return Fit(alpha, solution, self.weights(solution.estimate))
+        return Fit(alpha, solution, self.weights([solution.estimate]))
 
     def penalty_admitting(self, n_more: int) -> float:
         """Put no brake on the path: the exact solver, which would judge that, is never moved."""

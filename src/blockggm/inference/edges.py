@@ -38,6 +38,23 @@ class EdgeTable:
         return {name: sparse.csr_array((own, places), shape) for name, own in self.columns.items()}
 
 
+def given_neighbours(graph: sparse.csr_array, pairs: Ints) -> Lists:
+    """Return the other neighbours of both ends of each pair."""
+    given = sparse.csr_array(graph[pairs[:, 0]] + graph[pairs[:, 1]])
+    owners = np.repeat(np.arange(len(pairs)), np.diff(given.indptr))
+    given.data[(given.indices[:, None] == pairs[owners]).any(axis=1)] = 0
+    given.eliminate_zeros()
+    return Lists.of(given)
+
+
+def whitened_blocks(covariances: Floats) -> Floats:
+    """From pairs' 2M × 2M covariances, return blocks whose singular values are correlations."""
+    size = covariances.shape[-1] // 2
+    left, right = covariances[..., :size, :size], covariances[..., size:, size:]
+    blocks: Floats = inverse_roots(left) @ covariances[..., :size, size:] @ inverse_roots(right)
+    return blocks
+
+
 @dataclass(frozen=True)
 class PartialCorrelations:
     """Each group's estimate for each pair, given the neighbours of both its ends.
@@ -57,19 +74,15 @@ class PartialCorrelations:
 
     @classmethod
     def of(cls, around: Neighbourhoods, pairs: Ints) -> "PartialCorrelations":
-        graph = adjacency_of(around.pairs, around.sample.n_variables)
-        given = sparse.csr_array(graph[pairs[:, 0]] + graph[pairs[:, 1]])
-        owners = np.repeat(np.arange(len(pairs)), np.diff(given.indptr))
-        given.data[(given.indices[:, None] == pairs[owners]).any(axis=1)] = 0
-        given.eliminate_zeros()
+        given = given_neighbours(adjacency_of(around.pairs, around.sample.n_variables), pairs)
         size = around.sample.block_size
-        fitted = [own.regress(pairs, Lists.of(given)) for own in around.regressors]
+        fitted = [own.regress(pairs, given) for own in around.regressors]
         effects = [
             group.design_effects(own.filters(), pairs)
             for group, own in zip(around.groups, fitted, strict=True)
         ]
         covariances = np.array([own.residual_covariances for own in fitted])
-        return cls(covariances, size * np.diff(given.indptr), np.array(effects))
+        return cls(covariances, size * np.diff(given.starts), np.array(effects))
 
     @property
     def block_size(self) -> int:
@@ -77,13 +90,8 @@ class PartialCorrelations:
 
     def fisher_z(self) -> Floats:
         """Return (Q, K, M, M): Fisher's transform of the partial canonical correlations."""
-        size, blocks = self.block_size, self.covariances
-        left, right = (
-            inverse_roots(blocks[..., :size, :size]),
-            inverse_roots(blocks[..., size:, size:]),
-        )
-        whitened = left @ blocks[..., :size, size:] @ right
-        if size == 1:
+        whitened = whitened_blocks(self.covariances)
+        if self.block_size == 1:
             return np.arctanh(np.clip(whitened, 1e-12 - 1, 1 - 1e-12))
         u, correlations, v = np.linalg.svd(whitened)
         transformed: Floats = u * np.arctanh(np.minimum(correlations, 1 - 1e-12))[..., None, :] @ v

@@ -39,3 +39,11 @@ def chi_square_tail(freedom: Ints | Floats | float, statistics: Floats) -> Float
     if np.all(freedom == 1):
         return special.erfc(np.sqrt(statistics / 2))
     return special.chdtrc(freedom, statistics)
+
+
+def chi_square_surprise(freedom: int, statistics: Floats) -> Floats:
+    """Return −log of the tail, continued by its slope where that would underflow."""
+    largest = 1000.0 + freedom
+    tails = chi_square_tail(freedom, np.minimum(statistics, largest, dtype=float))
+    surprises: Floats = np.maximum(statistics - largest, 0) / 2 - np.log(tails)
+    return surprises

@@ -17,11 +17,11 @@ from blockggm.numerics.arrays import Floats, Ints, Mask, distinct
 from blockggm.samples.sample import Sample
 
 # A neighbour too weak to report still belongs in the regressions, or its paths would show as edges.
-_CONDITIONING_LEVEL = 0.02
+CONDITIONING_LEVEL = 0.02
 # A pair stays a candidate if its p-value has come within this factor of significance.
 _NEAR = 20
 _MOST_ROUNDS = 100
-_MOST_ENTRIES = 3
+MOST_ENTRIES = 3
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Neighbourhoods:
         neighbours = self._lists(inside, everyone)
         fitted = [own.regress(everyone[:, None], neighbours) for own in self.regressors]
         groups = list(zip(self.groups, fitted, sizes / sizes.sum(), strict=True))
-        least = special.chdtri(self.sample.block_size**2, _CONDITIONING_LEVEL) / (4 * sizes.sum())
+        least = special.chdtri(self.sample.block_size**2, CONDITIONING_LEVEL) / (4 * sizes.sum())
         found = likeliest_pairs(groups, self._lists(near, everyone), self.prior, np.sqrt(least))
         self._consider(found, self.pairs, self.promising)
 
@@ -131,7 +131,7 @@ class Neighbourhoods:
         for _ in range(_MOST_ROUNDS):
             self._retest()
             # A pair that keeps entering and leaving would make a cycle.
-            changing = self._step(n_entries < _MOST_ENTRIES)
+            changing = self._step(n_entries < MOST_ENTRIES)
             if not len(changing):
                 break
             self._inside[changing] ^= True
@@ -175,9 +175,7 @@ class Neighbourhoods:
         p_values, inside, degrees = self._p_values, self._inside, self.degrees
         passing = discoveries(p_values, self._shares, self.fdr)
         self._near |= inside | (p_values <= _NEAR * self.fdr * self._shares * (passing.sum() + 1))
-        leaving = np.flatnonzero(
-            inside & ~passing & ~self._kept & (p_values >= _CONDITIONING_LEVEL)
-        )
+        leaving = np.flatnonzero(inside & ~passing & ~self._kept & (p_values >= CONDITIONING_LEVEL))
         entering = np.flatnonzero(passing & ~inside & may_enter)
         # Pairs that share a variable may stand in for each other, so they move a few at a time.
         leaving = leaving[np.argsort(self._deviances[leaving], kind="stable")]

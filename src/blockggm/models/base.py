@@ -23,6 +23,7 @@ from blockggm.numerics.memory import count_fitting, require_memory
 from blockggm.numerics.parallel import Repeats
 from blockggm.numerics.threads import threads_for, usable_cores
 from blockggm.progress import showing_progress
+from blockggm.samples.covariance import refuse_row_treatments, rows_behind
 from blockggm.samples.curves.bases import BasisKind
 from blockggm.samples.design import Design
 from blockggm.samples.kinds import kind_of, prepare
@@ -90,9 +91,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     _criteria: ClassVar[tuple[str, ...]]
     _takes: ClassVar[tuple[type, ...]]
     _otherwise: ClassVar[str]  # what to use for other kinds of data
-    _group_counts: ClassVar[range] = range(1, 2)
+    _takes_labels: ClassVar[bool] = False
     _default_resamples: ClassVar[int] = 20
-    _permutes_rows: ClassVar[bool] = False
+    _finds_changes: ClassVar[bool] = False
     _path_depth: ClassVar[int] = 10  # edges per variable
 
     def fit(self, X: Any, y: Any = None, groups: Any = None, covariates: Any = None) -> Self:
@@ -103,7 +104,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         X : table of shape (n_samples, n_variables), or curves
             An array, a data frame, `Curves`, `Covariance`, or any object that `as_data` knows.
         y : array of shape (n_samples,)
-            Each sample's group, for the models that compare groups.
+            Each sample's group, for the models that compare groups. For a difference, floats with
+            more than two values are a continuous trait. With a list of `Covariance`, their labels.
         groups : array of shape (n_samples,), optional
             Each sample's subject. A subject's samples stay together whenever data is resampled.
         covariates : data frame with a row for each sample, optional
@@ -177,12 +179,18 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         given |= {k: bool(v) for k, v in given.items() if isinstance(v, np.bool_)}
         seed = int(check_random_state(self.random_state).randint(2**31))
         with showing_progress(self.verbose):
+            drawn = rows_behind(X, y) if self._takes_labels else None
+            X, y = drawn or (X, y)
             data = self._data(X)
             design = self._design(data, y, subjects, covariates)
-            design.require_groups(self._group_counts)
-            sample, preparation = prepare(
-                data, design, Settings(treats and self._is_automatic, self._permutes_rows, **given)
-            )
+            if self._takes_labels:
+                design.require_comparison()
+            treats = treats and self._is_automatic and not drawn
+            settings = Settings(treats, self._finds_changes, **given)
+            if drawn:
+                refuse_row_treatments(design, settings)
+            sample, preparation = prepare(data, design, settings)
+            preparation.steps.extend([step("rotation")] * bool(drawn))
             self._require_memory(sample)
             n_cores = count_fitting(self._bytes_to_solve(sample), usable_cores())
             repeats = Repeats(seed, self.n_jobs, n_cores)
@@ -198,13 +206,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return data
 
     def _design(self, data: Data, y: Any, subjects: Any = None, covariates: Any = None) -> Design:
-        compares = 1 not in self._group_counts
-        if compares and y is None:
+        if self._takes_labels and y is None:
             raise InputError(
                 "This model requires y to be passed, but the target y is None. Give each sample's "
                 "group."
             )
-        return Design.of(data.n_rows, y if compares else None, subjects, covariates)
+        return Design.of(data.n_rows, y if self._takes_labels else None, subjects, covariates)
 
     def _require_memory(self, sample: Sample) -> None:
         in_threads = self._count_resamples(sample) and self.n_jobs and not dask_backend()
@@ -299,7 +306,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         tags.input_tags.two_d_array = Table in self._takes
         tags.input_tags.three_d_array = Curves in self._takes
-        tags.target_tags.required = 1 not in self._group_counts
+        tags.target_tags.required = self._takes_labels
         return tags
 
 

@@ -64,8 +64,8 @@ class JointGraphicalLasso(CurveParameters, TableParameters, Networks):
     coupling: Coupling = "group"
     alpha_coupling: float | Literal["auto"] = "auto"
 
-    _method, _group_counts = "joint", range(2, 2**31)
-    _takes, _otherwise = (Table, Curves), "blockggm.solvers.joint_graphical_lasso"
+    _method, _takes_labels = "joint", True
+    _takes, _otherwise = (Table, Curves), "a list with a covariance for each group"
 
     def score(self, X: Any, y: Any = None, covariates: Any = None) -> float:
         """Return the mean Gaussian log-likelihood of the samples, each under its group's model."""

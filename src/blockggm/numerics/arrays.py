@@ -68,3 +68,14 @@ def distinct(keys: Ints) -> Ints:
     is_new = np.ones(len(keys), bool)
     is_new[1:] = ordered[1:] != ordered[:-1]
     return ordered.compress(is_new)
+
+
+def symmetric_blocks(pairs: Ints, blocks: Floats, n_variables: int) -> sparse.csr_array:
+    """Return the symmetric matrix with these blocks at these pairs j ≤ l."""
+    size = blocks.shape[1]
+    rows, columns = (pairs.T[..., None, None] * size + np.indices((size, size))[:, None]).reshape(
+        2, -1
+    )
+    halved = blocks / np.where(pairs[:, 0] == pairs[:, 1], 2, 1)[:, None, None]
+    half = sparse.csr_array((halved.ravel(), (rows, columns)), 2 * (n_variables * size,))
+    return sparse.csr_array(half + half.T)

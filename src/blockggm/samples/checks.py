@@ -13,7 +13,7 @@ _CONSTANT = 1e-13
 def checked_energies(
     values: Floats, names: list[str], design: Design, zeros_allowed: bool = False
 ) -> Floats:
-    """Refuse variables with no variation. Return each sample's share of each one's variance."""
+    """Refuse variables with no variation. Return each square over its group's mean one."""
     design.require_replicates()
     values = values.reshape(*values.shape[:2], -1)
     energies = np.empty(values.shape[:2])
@@ -27,11 +27,11 @@ def checked_energies(
         means = own.sum(axis=0) / np.maximum(observed.sum(axis=0), 1)
         own -= means
         own *= observed
-        energies[rows] = energy = np.einsum("npt,npt->np", own, own)
+        energy = np.einsum("npt,npt->np", own, own)
+        energies[rows] = energy / np.maximum(energy.mean(axis=0), 1e-300)
         floor = _CONSTANT**2 * (means**2).sum(axis=1)
         constant = (energy.mean(axis=0) <= floor) & ((floor > 0) | (not zeros_allowed))
         refuse_variables(constant, names, f"constant{where}")
-    energies /= np.maximum(energies.sum(axis=0), 1e-300)
     return energies
 
 

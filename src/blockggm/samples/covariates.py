@@ -50,6 +50,17 @@ class Covariates:
             )
         return cls(np.hstack([np.empty((n_samples, 0)), *coded]), names, owners, levels)
 
+    def with_trait(self, trait: Floats) -> "Covariates":
+        return Covariates(
+            np.column_stack([self.matrix, trait]),
+            [*self.names, "trait"],
+            np.append(self.owners, len(self.names)),
+            [*self.levels, None],
+        )
+
+    def without_last(self) -> "Covariates":
+        return Covariates(self.matrix[:, :-1], self.names[:-1], self.owners[:-1], self.levels[:-1])
+
     def take(self, rows: Ints) -> Self:
         return replace(self, matrix=self.matrix[rows])
 
@@ -81,14 +92,30 @@ class Covariates:
 
 @dataclass(frozen=True)
 class Adjustment:
-    """The fitted effects of covariates on the means."""
+    """The fitted effects of covariates on the means.
 
-    coding: Covariates
+    Each group has its own, or a gain in one group would leave some of them in.
+    """
+
     means: Floats
     slopes: Floats
 
-    def effects(self, covariates: Covariates) -> Floats:
-        return (covariates.matrix - self.means) @ self.slopes
+    @classmethod
+    def fitted(cls, values: Floats, covariates: Covariates, groups: Ints) -> Self:
+        members, matrix = [groups == own for own in range(groups.max() + 1)], covariates.matrix
+        means = np.array([matrix[rows].mean(axis=0) for rows in members])
+        return cls(means, np.array([_slopes(matrix[rows], values[rows]) for rows in members]))
+
+    def removed(self, values: Floats, matrix: Floats, groups: Ints) -> Floats:
+        """NaN in the covariates' `matrix` stands for the group's mean."""
+        left = values.copy()
+        for group, (means, slopes) in enumerate(zip(self.means, self.slopes, strict=True)):
+            left[groups == group] -= np.nan_to_num(matrix[groups == group] - means) @ slopes
+        return left
+
+
+def adjusted(values: Floats, covariates: Covariates, groups: Ints) -> Floats:
+    return Adjustment.fitted(values, covariates, groups).removed(values, covariates.matrix, groups)
 
 
 def centred_basis(matrix: Floats) -> Floats:
@@ -101,12 +128,12 @@ def centred_basis(matrix: Floats) -> Floats:
     return basis
 
 
-def slopes_on(regressors: Floats, values: Floats, groups: Ints) -> Floats:
-    """Return each column's least-squares slopes within the groups, over its observed rows."""
+def _slopes(regressors: Floats, values: Floats) -> Floats:
+    """Return each column's least-squares slopes, over its observed rows."""
     count, observed = regressors.shape[1], ~np.isnan(values)
-    lengths = np.maximum(regressors.std(axis=0), 1e-300)
+    lengths = np.where(np.ptp(regressors, axis=0) > 0, regressors.std(axis=0), np.inf)
     scaled = (regressors - regressors.mean(axis=0)) / lengths
-    design = np.hstack([scaled, groups[:, None] == np.unique(groups)])
+    design = np.column_stack([scaled, np.ones(len(scaled))])
     if observed.all():
         slopes = np.linalg.pinv(design, 1e-8) @ values
     else:

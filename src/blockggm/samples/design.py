@@ -1,4 +1,4 @@
-"""Each sample's group and subject. Relabelling, subsampling and folding never split a subject."""
+"""Each sample's group and subject. Subsampling and folding never split a subject."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,18 +9,22 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from blockggm.errors import InputError, quoted
-from blockggm.numerics.arrays import Ints, Mask
+from blockggm.numerics.arrays import Floats, Ints, Mask
 from blockggm.samples.covariates import Covariates, centred_basis
 
 
 @dataclass(frozen=True)
 class Design:
-    """`groups` indexes `classes`. Both it and `subjects` are numbered in order of appearance."""
+    """`groups` indexes `classes`. Both it and `subjects` are numbered in order of appearance.
+
+    A continuous trait makes one group. It is the last covariate, since it too moves the means.
+    """
 
     groups: Ints
     subjects: Ints
     classes: NDArray[Any]
     covariates: Covariates | None = None
+    has_trait: bool = False
 
     @classmethod
     def of(
@@ -40,10 +44,41 @@ class Design:
         coded.require_distinct_from(np.eye(len(classes))[groups], "group label")
         return cls(groups, units, classes, coded)
 
+    @classmethod
+    def along(cls, n_samples: int, trait: Any, subjects: Any, covariates: Any) -> "Design":
+        codes, levels = _encode(trait, n_samples, "The trait")
+        values, coded = levels.astype(float)[codes], Covariates.of(covariates, n_samples)
+        if not np.isfinite(values).all():
+            raise InputError("The trait has an infinite value. Correct it, or drop that sample.")
+        if coded.names:
+            coded.require_distinct_from(values[:, None], "trait")
+        plain = cls.of(n_samples, None, subjects)
+        return replace(plain, covariates=coded.with_trait(values), has_trait=True)
+
+    @property
+    def trait(self) -> Floats | None:
+        return self.covariates.matrix[:, -1] if self.covariates and self.has_trait else None
+
+    @property
+    def confounders(self) -> Covariates | None:
+        """The covariates but for the trait."""
+        if not self.covariates or not self.has_trait:
+            return self.covariates
+        return self.covariates.without_last() if len(self.covariates.names) > 1 else None
+
     @cached_property
+    def leverages(self) -> Floats:
+        """The share of each row's variance that the covariates take, within its group."""
+        leverages = np.zeros(len(self.groups))
+        if self.covariates:
+            for rows in (self.groups == group for group in np.unique(self.groups)):
+                leverages[rows] = (centred_basis(self.covariates.matrix[rows]) ** 2).sum(axis=1)
+        return leverages
+
+    @property
     def n_adjusted(self) -> int:
         """The degrees of freedom that the covariates take."""
-        return centred_basis(self.covariates.matrix).shape[1] if self.covariates else 0
+        return round(float(self.leverages.sum()))
 
     @property
     def n_groups(self) -> int:
@@ -63,12 +98,11 @@ class Design:
         """Return " in group 'a'" for a message, or nothing if there is only one."""
         return f" in group {str(self.classes[group])!r}" if self.n_groups > 1 else ""
 
-    def require_groups(self, counts: range) -> None:
-        if (count := self.n_groups) not in counts:
-            wanted = "two groups" if len(counts) == 1 else "two or more groups"
+    def require_comparison(self) -> None:
+        if self.n_groups < 2 and not self.has_trait:
             raise InputError(
-                f"This model compares {wanted}, but the labels have {count} class"
-                f"{'es' * (count > 1)}: {quoted(self.classes)}. Pass the samples of {wanted}."
+                f"This model compares two or more groups, but the labels have 1 class: "
+                f"{quoted(self.classes)}. Pass the samples of two or more groups."
             )
 
     def among(self, classes: NDArray[Any]) -> "Design":
@@ -84,6 +118,8 @@ class Design:
             raise InputError(
                 f"There is only 1 {unit}{self.describe(int(group))}, and a network is learnt from "
                 f"how {unit}s vary. Add {unit}s, or check the labels."
+                + " A continuous trait must be given as floats, or with `--trait`."
+                * (self.classes.dtype.kind in "iu" and self.n_groups > 5)
             )
 
     def take(self, rows: Ints) -> "Design":
@@ -107,14 +143,6 @@ class Design:
         """The subjects, by the set of groups in which they have samples."""
         strata = pd.factorize(np.unique(self._present, axis=0, return_inverse=True)[1].ravel())[0]
         return [np.flatnonzero(strata == stratum) for stratum in range(strata.max() + 1)]
-
-    def relabel(self, rng: np.random.Generator) -> Ints:
-        """Shuffle two labels between subjects. A subject with both has them swapped or not."""
-        swapped, unpaired = rng.random(self.n_subjects) < 0.5, self._present.sum(axis=1) < 2
-        own = self._present.argmax(axis=1)[unpaired]
-        swapped[unpaired] = rng.permutation(own) != own
-        relabelled: Ints = self.groups ^ swapped[self.subjects]
-        return relabelled
 
     def subsample(self, share: float, rng: np.random.Generator) -> Ints:
         """Return the rows of this share of each stratum's subjects."""

@@ -10,9 +10,10 @@ from scipy import sparse
 from blockggm.errors import InputError
 from blockggm.numerics.arrays import Floats, Ints, score_indices
 from blockggm.samples.checks import refuse_variables
-from blockggm.samples.covariates import Adjustment, Covariates, slopes_on
+from blockggm.samples.covariates import Adjustment, Covariates
 from blockggm.samples.curves.bases import BasisKind
 from blockggm.samples.design import Design
+from blockggm.samples.gains import fitted_variances
 from blockggm.samples.scores import Scores, group_means
 from blockggm.steps import Step, step
 
@@ -28,7 +29,7 @@ class Settings:
     """
 
     is_automatic: bool = False
-    permutes_rows: bool = False
+    compares: bool = False
     standardize: bool = True
     nonparanormal: bool | Literal["auto"] = "auto"
     measurement: Measurement = "auto"
@@ -55,6 +56,8 @@ class Preparation:
     Attributes
     ----------
     scale, means : arrays of shape (pM,) and (n_groups, pM)
+    gains, log_variances : arrays of shape (n_groups, pM) and (n, p)
+        For a comparison: each group's amplitude relative to `scale`, and each sample's evidence.
     lone_precisions : array of shape (len(names),)
         The reciprocal variances of the variables that were left out, if any were.
     kind, to_scores : type, callable
@@ -74,7 +77,10 @@ class Preparation:
     attributes: dict[str, Any] = field(default_factory=dict)
     findings: dict[str, Any] = field(default_factory=dict)
     adjustment: Adjustment | None = None
+    confounders: Covariates | None = None
     lone_precisions: Floats | None = None
+    gains: Floats | None = None
+    log_variances: Floats | None = None
 
     @property
     def block_size(self) -> int:
@@ -128,10 +134,17 @@ class Preparation:
         if self.to_scores is None or not isinstance(data, self.kind):
             raise InputError("Scoring needs samples of the kind that the model was fitted on.")
         values = self.to_scores(data, design.groups).reshape(len(design.groups), -1)
-        if self.adjustment and covariates is not None:
-            coded = Covariates.of(covariates, len(values), self.adjustment.coding)
-            values = values - self.adjustment.effects(coded)
+        if self.adjustment:
+            matrix = np.full((len(values), self.adjustment.means.shape[1]), np.nan)
+            if covariates is not None and self.confounders:
+                coded = Covariates.of(covariates, len(values), self.confounders).matrix
+                matrix[:, : coded.shape[1]] = coded
+            if design.has_trait:
+                matrix[:, -1] = design.trait
+            values = self.adjustment.removed(values, matrix, design.groups)
         centred = (values - self.means[design.groups]) / self.scale
+        if self.gains is not None:
+            centred /= self.gains[design.groups]
         return Scores.completed(centred, self.block_size, design)
 
 
@@ -140,22 +153,25 @@ def standardised(
 ) -> tuple[Scores, Preparation]:
     """Centre, complete and scale values of shape (n, p) or (n, p, M). `what` names one of them."""
     flat, groups, steps = values.reshape(len(values), -1), design.groups, []
-    adjustment = None
+    adjustment, size = None, flat.shape[1] // len(order)
     if covariates := design.covariates:
-        adjustment = Adjustment(
-            covariates.take(groups[:0]),
-            covariates.matrix.mean(axis=0),
-            slopes_on(covariates.matrix, flat, groups),
-        )
-        adjusted = flat - adjustment.effects(covariates)
-        before, after = (np.nanvar(own, axis=0).reshape(len(order), -1) for own in (flat, adjusted))
-        explained = after.sum(axis=1) < 1e-16 * before.sum(axis=1)
-        refuse_variables(explained, [names[j] for j in order], "determined by the covariates")
+        adjustment = Adjustment.fitted(flat, covariates, groups)
+        adjusted = adjustment.removed(flat, covariates.matrix, groups)
+        _refuse_explained(flat, adjusted, [names[j] for j in order], design)
         flat, steps = adjusted, [step("covariates", names=covariates.names)]
-    size, means = flat.shape[1] // len(order), group_means(flat, groups)
-    scores = Scores.completed(flat - means[groups], size, design)
+    means = group_means(flat, groups)
+    centred, gains, log_variances = flat - means[groups], None, None
+    if settings.compares:
+        # Sides that balance the covariates need residuals that are equally large on both.
+        centred /= np.sqrt(np.maximum(1 - design.leverages, 0.1))[:, None]
+        variances, log_variances = fitted_variances(centred, design, size)
+        if settings.standardize:
+            relative = np.sqrt(variances / np.exp(np.log(variances).mean(axis=0))).repeat(size, 1)
+            centred, gains = centred / relative, group_means(relative, groups)
+            centred -= group_means(centred, groups)[groups]
+    scores = Scores.completed(centred, size, design)
     scores = replace(scores, spare_share=1 - design.n_adjusted / len(flat))
-    if (omitted := scores.imputation_covariance) is not None:
+    if not scores.is_complete:
         offsets = group_means(scores.values, groups)
         scores, means = replace(scores, values=scores.values - offsets[groups]), means + offsets
         missing = np.isnan(flat[:, ::size])
@@ -163,6 +179,25 @@ def standardised(
     scale = np.ones(flat.shape[1])
     if settings.standardize:
         scale = np.repeat(np.sqrt(np.einsum("paa->p", scores.diagonal_blocks()) / size), size)
-        omitted = None if omitted is None else omitted / np.outer(scale, scale)
-        scores = replace(scores, values=scores.values / scale, imputation_covariance=omitted)
-    return scores, Preparation(names, order, scale, means, steps, adjustment=adjustment)
+        scores = scores.scaled(1 / scale)
+    return scores, Preparation(
+        names,
+        order,
+        scale,
+        means,
+        steps,
+        adjustment=adjustment,
+        confounders=design.confounders and design.confounders.take(groups[:0]),
+        gains=gains,
+        log_variances=log_variances,
+    )
+
+
+def _refuse_explained(values: Floats, adjusted: Floats, names: list[str], design: Design) -> None:
+    for group in range(design.n_groups):
+        before, after = (
+            np.nanvar(own[design.groups == group], axis=0).reshape(len(names), -1).sum(axis=1)
+            for own in (values, adjusted)
+        )
+        fault = f"determined by the covariates{design.describe(group)}"
+        refuse_variables(after < 1e-16 * before, names, fault)

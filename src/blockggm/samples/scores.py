@@ -8,7 +8,7 @@ from scipy import sparse
 
 from blockggm.errors import NoSolutionError
 from blockggm.numerics.arrays import Floats, Ints, Mask, diagonal_blocks, score_indices
-from blockggm.samples.covariates import slopes_on
+from blockggm.samples.covariates import adjusted
 from blockggm.samples.design import Design
 from blockggm.samples.information import (
     elliptical_kurtosis,
@@ -151,6 +151,29 @@ class Scores(Sample):
     def _pooled(self, by_group: Floats) -> Floats:
         return np.tensordot(self.group_sizes / self.n_samples, by_group, axes=1)
 
+    def omitted_under(self, weights: Floats) -> Floats:
+        """Return what imputation omits from a sum of the rows' products with these weights."""
+        assert self.imputation_covariance is not None
+        shares = np.bincount(self.design.groups, weights, self.n_groups)
+        return np.tensordot(shares, self.imputation_covariance, axes=1)
+
+    def scaled(self, factors: Floats | float) -> "Scores":
+        """Multiply each score by its factor."""
+        omitted = self.imputation_covariance
+        omitted = None if omitted is None else omitted * np.outer(factors, factors)
+        return replace(self, values=self.values * factors, imputation_covariance=omitted)
+
+    def transformed(self, maps: Floats) -> "Scores":
+        """Multiply each variable's scores by its M × M matrix."""
+        if self.size == 1:
+            return self.scaled(maps.ravel())
+        blocks = sparse.bsr_array((maps, np.arange(len(maps)), np.arange(len(maps) + 1)))
+        omitted = self.imputation_covariance
+        if omitted is not None:
+            omitted = np.array([(own @ blocks).T @ blocks for own in omitted])
+        values = np.ascontiguousarray(self.values @ blocks)
+        return replace(self, values=values, imputation_covariance=omitted)
+
     def by_group(self) -> list["Scores"]:
         return [self] if self.n_groups == 1 else self._groups
 
@@ -206,7 +229,7 @@ class Scores(Sample):
             if not varying.all():
                 raise NoSolutionError("A variable is constant in this part of the data.")
         if adjusting := part.design.covariates:
-            values -= adjusting.matrix @ slopes_on(adjusting.matrix, values, groups)
+            values = adjusted(values, adjusting, groups)
             part = replace(part, spare_share=1 - part.design.n_adjusted / len(rows))
         values -= group_means(values, groups)[groups]
         return part

@@ -9,13 +9,14 @@ from blockggm.data import Table
 from blockggm.numerics.arrays import Floats, Ints, Mask
 from blockggm.samples.checks import canonical_orders, checked_energies
 from blockggm.samples.design import Design
+from blockggm.samples.gains import fitted_variances
 from blockggm.samples.preparation import Preparation, Settings, standardised
 from blockggm.samples.sample import Sample
 from blockggm.samples.scores import Scores
 from blockggm.samples.tables import latent
 from blockggm.samples.tables.measurement import Measured, Scale
 from blockggm.samples.tables.repairs import Part, repaired
-from blockggm.samples.tables.treatment import treated
+from blockggm.samples.tables.treatment import centred, treated
 from blockggm.steps import Step, step
 
 
@@ -31,6 +32,11 @@ def prepare_table(table: Table, design: Design, settings: Settings) -> tuple[Sam
     scores, preparation = standardised(
         values, table.names, order, design.take(rows), settings, "values"
     )
+    if settings.compares and measured.scale.stages and len(rows) == len(part.values):
+        # The new scale has made all groups' amplitudes alike.
+        given = centred(part.values[rows[:, None], columns], scores.design)
+        logs = fitted_variances(given, scores.design, 1)[1]
+        preparation = replace(preparation, log_variances=logs)
     scores = replace(scores, spare_share=scores.spare_share / design_effect)
     scores, last_steps = _latent(scores, measured, columns, settings)
     last_steps += [step("serial_effect", effect=design_effect)] * (design_effect > 1)
@@ -57,7 +63,7 @@ def _latent(
     coefficients = [own[:, columns] for own in measured.coefficients]
     if len(columns) > latent.MOST_VARIABLES:
         return scores, [step("attenuated")]
-    if settings.permutes_rows:
+    if settings.compares:
         return latent.equally_attenuated(scores, coefficients), [step("latent")]
     if scores.group_sizes.min() < 2 * len(columns):
         return scores, [step("attenuated")]

@@ -6,6 +6,7 @@ from typing import Protocol, Self
 
 from scipy import sparse
 
+from blockggm.inference.differences.sides import Comparison, Frame
 from blockggm.inference.edges import EdgeTable
 from blockggm.inference.prior import Prior
 from blockggm.numerics.arrays import Floats
@@ -83,9 +84,22 @@ class Problem(Protocol):
 class ChangeProblem(Problem, Protocol):
     """A model of the difference between precision matrices."""
 
+    frame: Frame
     shrinkage: float
+    threshold: float
 
-    def weights(self, delta: sparse.csr_array) -> sparse.csr_array: ...
+    @property
+    def comparisons(self) -> list[Comparison]: ...
+
+    def chance_alpha(self, level: float) -> float:
+        """Return about the penalty at which this share of unchanged pairs become edges."""
+        ...
+
+    def deltas(self, fit: Fit) -> list[sparse.csr_array]:
+        """Return each contrast's Δ."""
+        estimate, size = fit.solution.estimate, self.sample.n_variables * self.sample.block_size
+        spans = (slice(first, first + size) for first in range(0, estimate.shape[0], size))
+        return [estimate[span, span] for span in spans]
 
 
 class LikelihoodProblem(Problem, Protocol):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from blockggm.inference.differences.permutation import Permuted
 from blockggm.selection.problem import Fit
 from blockggm.selection.search import Trial
 from blockggm.steps import Step
@@ -13,7 +14,7 @@ from blockggm.steps import Step
 class Choice:
     """The graph to report, the penalised fit that it came from, and how it was reached.
 
-    `p_value` is that of an overall test, if there was one. `repeat` makes the same choice for the
+    `permuted` is the outcome of an overall test, if any. `repeat` makes the same choice for the
     problem on a subsample; without it, that gets a penalised graph of the same size.
     """
 
@@ -21,7 +22,7 @@ class Choice:
     penalised: Fit
     trials: list[Trial]
     steps: list[Step] = field(default_factory=list)
-    p_value: float = float("nan")
+    permuted: Permuted | None = None
     repeat: Callable[[Any], Fit] | None = None
 
 

@@ -1,12 +1,15 @@
 """What every solver returns."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+
+from scipy import sparse
 
 Estimate = TypeVar("Estimate", covariant=True)
+Other = TypeVar("Other")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,20 @@ class Solution(Generic[Estimate]):
     @cached_property
     def objective(self) -> float:
         return self._objective() if callable(self._objective) else self._objective
+
+    def with_estimate(self, estimate: Other) -> "Solution[Other]":
+        return Solution(estimate, self.converged, self.n_iter, self.residual, self._objective)
+
+    @staticmethod
+    def stacked(parts: "Sequence[Solution[Any]]") -> "Solution[sparse.csr_array]":
+        """Return the solution of separate problems, with their estimates along its diagonal."""
+        return Solution(
+            sparse.csr_array(sparse.block_diag([own.estimate for own in parts])),
+            all(own.converged for own in parts),
+            max(own.n_iter for own in parts),
+            max(own.residual for own in parts),
+            sum(own.objective for own in parts),
+        )
 
     def warn_if_short(self, solver: str, *limits: str) -> None:
         """Warn if the solver missed its tolerance. `limits` are the caller's parameters for it."""

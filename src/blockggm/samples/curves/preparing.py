@@ -9,6 +9,7 @@ from blockggm.data import Curves
 from blockggm.numerics.arrays import Floats, Ints
 from blockggm.samples.checks import canonical_orders, checked_energies
 from blockggm.samples.curves.fpca import FunctionalBasis, fit_fpca
+from blockggm.samples.curves.gains import Gains, fitted_gains
 from blockggm.samples.design import Design
 from blockggm.samples.preparation import Preparation, Settings, standardised
 from blockggm.samples.sample import Sample
@@ -22,7 +23,11 @@ def prepare_curves(
 ) -> tuple[Sample, Preparation]:
     rows, order = canonical_orders(checked_energies(curves.values, curves.names, design))
     design, n_missing = design.take(rows), _count_gaps(curves)
-    fitted, values = fit_fpca(*_ordered(curves, rows, order), design.groups, settings)
+    (ordered, own_times), gains = _ordered(curves, rows, order), None
+    if settings.compares and settings.standardize:
+        gains = fitted_gains(ordered, design.groups, len(own_times) == 1)
+        ordered /= gains.of_curves(design.groups)[..., None]
+    fitted, values = fit_fpca(ordered, own_times, design.groups, settings)
     scores, preparation = standardised(
         values, curves.names, order, design, settings, "whole curves"
     )
@@ -32,12 +37,16 @@ def prepare_curves(
     steps = _steps(curves, fitted, n_missing) + [step("no_ranks")] * (
         settings.nonparanormal is True
     )
+    if gains and preparation.log_variances is not None:
+        logs = preparation.log_variances + 2 * np.log(gains.of_curves(design.groups))
+        preparation = replace(preparation, log_variances=logs)
+        steps = [step("sample_gains")] * (gains.of_samples is not None) + steps
     return replace(scores, signed=False), replace(
         preparation,
         steps=steps + preparation.steps,
         n_missing=n_missing,
         kind=Curves,
-        to_scores=partial(_scores, fitted, order),
+        to_scores=partial(_scores, fitted, order, gains),
         attributes={"basis_": functions, "n_components_": size, "n_basis_": basis.size},
         findings={
             "n_components": size,
@@ -48,8 +57,13 @@ def prepare_curves(
     )
 
 
-def _scores(fitted: FunctionalBasis, order: Ints, curves: Curves, groups: Ints) -> Floats:
-    return fitted.scores(*_ordered(curves, np.arange(len(groups)), order), groups)
+def _scores(
+    fitted: FunctionalBasis, order: Ints, gains: Gains | None, curves: Curves, groups: Ints
+) -> Floats:
+    values, times = _ordered(curves, np.arange(len(groups)), order)
+    if gains:
+        values /= gains.of_groups[groups][..., None]
+    return fitted.scores(values, times, groups)
 
 
 def _ordered(curves: Curves, rows: Ints, order: Ints) -> tuple[Floats, Floats]:

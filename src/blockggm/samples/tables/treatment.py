@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from blockggm.numerics.arrays import Floats, Mask
-from blockggm.samples.covariates import slopes_on
+from blockggm.samples.covariates import adjusted
 from blockggm.samples.design import Design
 from blockggm.samples.preparation import Settings
 from blockggm.samples.scores import group_means
@@ -54,15 +54,15 @@ def treated(part: Part, names: list[str], settings: Settings) -> Treated:
     if not settings.repairs or design.n_subjects < len(part.values):
         return Treated(measured, design)
 
-    centred = _centred(measured.values, design)
-    groups = [(part.values[rows], np.nan_to_num(centred[rows])) for rows in members(design)]
+    residuals = centred(measured.values, design)
+    groups = [(part.values[rows], np.nan_to_num(residuals[rows])) for rows in members(design)]
     is_serial = any(is_series(own) for _, own in groups)
     if not is_serial and not any(is_drifting(*group) for group in groups):
         return Treated(measured, design)
     # A trend or a random walk is far from normal, although its steps need not be.
     choices = [_whitened(each, design, is_serial) for each in (plain, measured) if each]
     best = max(choices, key=lambda choice: Marginals(choice.measured.values).normality.mean())
-    return _in_blocks(best) if settings.permutes_rows and best.design_effect > 1 else best
+    return _in_blocks(best) if settings.compares and best.design_effect > 1 else best
 
 
 def _far_from_normal(part: Part) -> Mask:
@@ -70,31 +70,30 @@ def _far_from_normal(part: Part) -> Mask:
     graded = np.all([own.n_levels > 2 for own in part.marginals], axis=0)
     far: Mask = graded & np.any([own.is_far_from_normal for own in part.marginals], axis=0)
     if far.any() and part.design.covariates:
-        centred = _centred(part.values, part.design)
+        residuals = centred(part.values, part.design)
         far &= np.any(
-            [Marginals(centred[own]).is_far_from_normal for own in members(part.design)], 0
+            [Marginals(residuals[own]).is_far_from_normal for own in members(part.design)], 0
         )
     return far
 
 
-def _centred(values: Floats, design: Design) -> Floats:
+def centred(values: Floats, design: Design) -> Floats:
     if design.covariates:
-        matrix = design.covariates.matrix
-        values = values - matrix @ slopes_on(matrix, values, design.groups)
+        values = adjusted(values, design.covariates, design.groups)
     return values - group_means(values, design.groups)[design.groups]
 
 
 def _whitened(measured: Measured, design: Design, is_serial: bool) -> Treated:
     """The variables keep their means and variances, and so their units."""
-    centred = _centred(measured.values, design)
-    left, kept, effects = np.empty_like(centred), np.zeros(len(centred), bool), []
+    residuals = centred(measured.values, design)
+    left, kept, effects = np.empty_like(residuals), np.zeros(len(residuals), bool), []
     for group in range(design.n_groups):
         rows = np.flatnonzero(design.groups == group)
-        own = innovations(centred[rows], is_serial)
+        own = innovations(residuals[rows], is_serial)
         left[rows[-len(own) :]], kept[rows[-len(own) :]] = own, True
         effects.append(remaining_design_effect(own) if is_serial else 1.0)
-    left = left[kept] * np.nanstd(centred, axis=0) / (np.nanstd(left[kept], axis=0) + 1e-300)
-    values = left + (measured.values - centred)[kept]
+    left = left[kept] * np.nanstd(residuals, axis=0) / (np.nanstd(left[kept], axis=0) + 1e-300)
+    values = left + (measured.values - residuals)[kept]
     done = step("series", count=np.count_nonzero(~kept)) if is_serial else step("drift")
     return Treated(
         replace(measured, values=values, steps=[*measured.steps, done]),

@@ -3,13 +3,17 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from blockggm.errors import InputError
-from blockggm.inference.permutation import permutation_p_value
+from blockggm.inference.differences.correlations import CorrelationScan
+from blockggm.inference.differences.permutation import joining_level, permutation_test
 from blockggm.numerics.parallel import Repeats
-from blockggm.selection.problem import Problem
+from blockggm.samples.contrasts import Contrasts
+from blockggm.selection.problem import ChangeProblem, Fit
 from blockggm.selection.rule import Choice, Rule
-from blockggm.selection.search import Trial, empty_fit
+from blockggm.selection.search import Trial
+from blockggm.solvers.solution import Solution
 from blockggm.steps import step
 
 
@@ -23,18 +27,33 @@ class AfterOverallTest(Rule):
     gates: bool
     repeats: Repeats
 
-    def choose(self, problem: Problem) -> Choice:
+    def choose(self, problem: ChangeProblem) -> Choice:
         if 1 / (self.n_permutations + 1) > self.level:
             raise InputError(
                 f"With {self.n_permutations} permutations no p-value can reach level "
                 f"{self.level:g}. Use at least {int(np.ceil(1 / self.level)) - 1}."
             )
-        p_value = permutation_p_value(problem.sample.rows, self.n_permutations, self.repeats)
-        if self.gates and p_value > self.level:
-            fit = empty_fit(problem)
-            choice = Choice(fit, fit, [Trial(fit.alpha, 0, 0)], [step("candidates")])
-        else:
-            choice = self.then.choose(problem)
-        verdict = "differ" if p_value <= self.level else "do not differ significantly"
-        tested = step("permutation", verdict=verdict, p_value=p_value)
-        return replace(choice, steps=[tested, *choice.steps], p_value=p_value)
+        frame = problem.frame
+        scan = CorrelationScan(frame.white(frame.scores), frame.removes_gains)
+        permuted = permutation_test(scan, self.n_permutations, self.repeats)
+        p_value, is_different = permuted.p_value, permuted.p_value <= self.level
+        choice = (
+            _no_change(problem) if self.gates and not is_different else self.then.choose(problem)
+        )
+        sets = permuted.subnetworks
+        found = sets.numbers[sets.p_values <= self.level].max(initial=0)
+        verdict = "differ" if is_different else "do not differ significantly"
+        steps = [
+            step("permutation", verdict=verdict, p_value=p_value),
+            step("permuted", count=self.n_permutations, level=joining_level(scan.n_variables)),
+            *[step("subnetworks", count=found)] * bool(found),
+        ]
+        return replace(choice, steps=steps + choice.steps, permuted=permuted)
+
+
+def _no_change(problem: ChangeProblem) -> Choice:
+    sample, p = problem.sample, problem.sample.n_variables
+    size = len(Contrasts(sample.rows.design).weights) * p * sample.block_size
+    solution = Solution(sparse.csr_array((size, size)), True, 0, 0.0, 0.0)
+    fit = Fit(problem.chance_alpha(1 / p**2), solution, sparse.csr_array((p, p)))
+    return Choice(fit, fit, [Trial(fit.alpha, 0, 0)], [step("candidates")])

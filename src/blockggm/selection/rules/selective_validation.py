@@ -4,10 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blockggm.inference.refit import MOST_UNKNOWNS, Candidates, dtrace_loss, support_of
-from blockggm.numerics.arrays import Ints
+from blockggm.inference.differences.refit import (
+    MOST_UNKNOWNS,
+    Refit,
+    batches_of,
+    dtrace_loss,
+    support_of,
+)
+from blockggm.inference.differences.sides import Comparison, comparisons_of
+from blockggm.numerics.arrays import Ints, symmetric_blocks
 from blockggm.numerics.parallel import Repeats
-from blockggm.samples.sample import Sample
 from blockggm.selection.minimum import minimum
 from blockggm.selection.problem import ChangeProblem, Fit
 from blockggm.selection.rule import Choice, Rule
@@ -22,24 +28,33 @@ class SelectiveValidation(Rule):
     repeats: Repeats
 
     def choose(self, problem: ChangeProblem) -> Choice:
-        folds, size = (
-            problem.sample.folds(N_FOLDS, self.repeats.stream(0)),
-            problem.sample.block_size,
-        )
+        size, p, folds = problem.sample.block_size, problem.sample.n_variables, []
+        for training, test in problem.sample.folds(N_FOLDS, self.repeats.stream(0)):
+            both = zip(problem.on(training).comparisons, comparisons_of(test.rows), strict=True)
+            folds.append([(fitted, own.with_gains(*fitted.gains)) for fitted, own in both])
 
         def held_out_loss(fit: Fit) -> float:
-            pairs = support_of(fit.solution.estimate, size)
-            if len(pairs) * size**2 > MOST_UNKNOWNS / 2:
+            supports = [support_of(delta, size) for delta in problem.deltas(fit)]
+            if max(map(len, supports)) * size**2 > MOST_UNKNOWNS:
                 return np.inf
-            losses = self.repeats.run(_loss, N_FOLDS, "Validating", folds, pairs, problem.shrinkage)
-            return sum(losses) / N_FOLDS
+            shared = folds, supports, problem.shrinkage, p
+            return sum(self.repeats.run(_loss, N_FOLDS, "Validating", *shared)) / N_FOLDS
 
         search = minimum(problem, held_out_loss)
         return Choice(search.fit, search.fit, search.trials, [step("scv", alpha=search.fit.alpha)])
 
 
-def _loss(folds: list[tuple[Sample, Sample]], pairs: Ints, shrinkage: float, index: int) -> float:
-    training, test = folds[index]
-    if not len(pairs):
-        return 0.0
-    return dtrace_loss(Candidates(training, pairs, shrinkage).delta(list(range(len(pairs)))), test)
+def _loss(
+    folds: list[list[tuple[Comparison, Comparison]]],
+    supports: list[Ints],
+    shrinkage: float,
+    p: int,
+    index: int,
+) -> float:
+    loss = 0.0
+    for (training, test), pairs in zip(folds[index], supports, strict=True):
+        if len(pairs):
+            refit = Refit(training, pairs, shrinkage, batches_of([training]))
+            blocks = refit.solve(np.arange(len(pairs))).estimate
+            loss += dtrace_loss(symmetric_blocks(pairs, blocks, p), test)
+    return loss

@@ -1,0 +1,218 @@
+"""Every pair's difference in correlation, under many labellings, a tile of pairs at a time.
+
+That difference is the score for a change in the pair's own connection, free of the gains.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from blockggm.inference.differences.permutation import Exceedances
+from blockggm.inference.fdr import chi_square_surprise
+from blockggm.numerics.arrays import Floats, Ints, as_blocks, block_norms
+from blockggm.numerics.parallel import Repeats
+from blockggm.numerics.tiles import upper_tiles
+from blockggm.samples.contrasts import Contrasts
+from blockggm.samples.scores import Scores
+
+_FEWEST_TASKS = 4
+# A tile keeps at most this many times the pairs that pass by chance, and as many again as it has
+# variables. That bounds the memory, and treats all labellings alike.
+_MOST_PASSING = 100
+
+
+class Term(NamedTuple):
+    """A weighted sum of the `rows`' products, with each score centred and then scaled."""
+
+    rows: Ints
+    weights: Floats
+    means: Floats
+    scales: Floats
+    omitted: Floats | None
+
+
+class Difference(NamedTuple):
+    """The sum of the terms or, if there is one, its excess over the pooled covariance."""
+
+    terms: list[Term]
+    precision: float
+
+
+@dataclass(frozen=True)
+class CorrelationScan:
+    """`scores` are white within each variable. Without `gains`, covariances are compared."""
+
+    scores: Scores
+    gains: bool
+
+    @cached_property
+    def contrasts(self) -> Contrasts:
+        return Contrasts(self.scores.design)
+
+    @property
+    def n_variables(self) -> int:
+        return self.scores.n_variables
+
+    @cached_property
+    def _values(self) -> Floats:
+        # Centring took a share of each group's variance. Shuffled groups get theirs back later.
+        design, counts = self.scores.design, self.scores.design.subjects_per_group
+        inflations = np.sqrt(counts / np.maximum(counts - 1, 1)) ** (not self.gains)
+        values: Floats = np.multiply(self.scores.values, inflations[design.groups, None], dtype="f")
+        return values
+
+    @cached_property
+    def _energies(self) -> Floats:
+        stacked = self._values.reshape(len(self._values), self.n_variables, -1)
+        energies: Floats = np.einsum("npa,npa->np", stacked, stacked) / self.scores.size
+        return energies
+
+    def exceedances(
+        self, labellings: Sequence[Floats], level: float, repeats: Repeats
+    ) -> list[Exceedances]:
+        differences = [self._differences(own, not k) for k, own in enumerate(labellings)]
+        tiles = list(upper_tiles(self.n_variables, self.scores.size))
+        batches = np.array_split(np.arange(len(labellings)), -(-_FEWEST_TASKS // len(tiles)))
+        tasks = list(product(tiles, batches))
+        found: list[list[Exceedances]] = [[] for _ in labellings]
+        results = repeats.run(self._scan, len(tasks), "Permuting", tasks, differences, level)
+        for (_, batch), result in zip(tasks, results, strict=True):
+            for index, own in zip(batch, result, strict=True):
+                found[index].append(own)
+        return [Exceedances(*map(np.concatenate, zip(*own, strict=True))) for own in found]
+
+    def _differences(self, labelling: Floats, is_real: bool) -> list[Difference]:
+        scores, n, differences = self.scores, self.scores.n_samples, []
+        # Shuffling mixes what the covariates took from the real groups' degrees of freedom.
+        worth = scores.effective_sizes.sum() / n / (1 if is_real else scores.spare_share)
+        for weights in labelling:
+            sides = [np.flatnonzero(weights > 0), np.flatnonzero(weights < 0)]
+            sizes = np.array([len(side) for side in sides])
+            variance = weights @ weights
+            is_plain = sizes.sum() == n and np.isclose(variance, (1 / sizes).sum(), 1e-9, 0)
+            if is_plain and (scores.is_complete or not is_real):
+                # The smaller side then determines the other, which halves the work.
+                sides, weights = [sides[sizes.argmin()]], np.abs(weights)
+                variance = 1 / sizes.min() - 1 / n
+            terms = [self._term(side, weights[side], is_real) for side in sides]
+            share = self.contrasts.freedom / len(labelling)
+            differences.append(Difference(terms, float(share * worth / max(variance, 1e-12))))
+        return differences
+
+    def _term(self, rows: Ints, weights: Floats, is_real: bool) -> Term:
+        scores, size, shares = self.scores, self.scores.size, np.zeros(len(self._values), "f")
+        shares[rows] = np.abs(weights)
+        means, omitted = shares @ self._values, None
+        if is_real and scores.imputation_covariance is not None:
+            omitted = scores.omitted_under(shares)
+        if self.gains:
+            lost = means**2 - (0 if omitted is None else omitted.diagonal())
+            variances = shares @ self._energies - lost.reshape(-1, size).mean(axis=1)
+        else:
+            of_subjects = np.bincount(scores.design.subjects, shares)
+            variances = np.full(self.n_variables, 1 - (not is_real) * of_subjects @ of_subjects)
+        scales = np.repeat(np.maximum(variances, 1e-4) ** -0.5, size).astype(np.float32)
+        return Term(rows, weights.astype(np.float32)[:, None], means, scales, omitted)
+
+    def _scan(
+        self,
+        tasks: list[tuple[tuple[slice, slice], Ints]],
+        differences: list[list[Difference]],
+        level: float,
+        index: int,
+    ) -> list[Exceedances]:
+        (rows, columns), batch = tasks[index]
+        size, freedom, found = self.scores.size, self.contrasts.freedom, []
+        left, right = (np.ascontiguousarray(self._values[:, own]) for own in (rows, columns))
+        pooled, spreads = self._moments(rows, columns)
+        # Curves have a second test, along the identity: a change of coupling without a lag.
+        areas = [size**2, 1][: min(size, 2)]
+        bars = [special.chdtri(freedom * area, level / len(areas)) for area in areas]
+        floors = [spreads * np.float32(bar) for bar in bars]
+        most = int(_MOST_PASSING * level * spreads.size) + sum(spreads.shape)
+        for own in (differences[k] for k in batch):
+            blocks = (_difference(each.terms, left, right, rows, columns, pooled) for each in own)
+            squares = summed_squares(blocks, [each.precision for each in own], size)
+            passing = squares[0] > floors[0]
+            if size > 1:
+                passing |= squares[1] > floors[1]
+            places = np.flatnonzero(passing)
+            surprises = np.max(
+                [
+                    chi_square_surprise(freedom * area, square.take(places) / spreads.take(places))
+                    for area, square in zip(areas, squares, strict=True)
+                ],
+                axis=0,
+            ) - np.log(len(areas))
+            kept = np.argsort(-surprises)[:most]
+            pairs = np.column_stack(np.divmod(places[kept], spreads.shape[1]))
+            pairs += np.array([rows.start, columns.start]) // size
+            found.append(Exceedances(pairs.astype(np.int32), surprises[kept]))
+        return found
+
+    def _moments(self, rows: slice, columns: slice) -> tuple[Floats, Floats]:
+        """Return the pooled covariances, and the variance of one sample's influence on each entry.
+
+        The variance is infinite where j ≥ l.
+        """
+        size, n = self.scores.size, len(self._values)
+        x, y = self._values[:, rows], self._values[:, columns]
+        j, l = (np.arange(own.start // size, own.stop // size) for own in (rows, columns))
+        e_x, e_y, pooled = self._energies[:, j], self._energies[:, l], x.T @ y / n
+        shared, squares = e_x.T @ e_y / n, block_norms(pooled, size) ** 2
+        spreads = size**2 * shared - squares
+        if self.gains:
+            cubes = (x * e_x.repeat(size, axis=1)).T @ y + x.T @ (y * e_y.repeat(size, axis=1))
+            fourths = np.add.outer((e_x**2).mean(axis=0), (e_y**2).mean(axis=0)) + 2 * shared
+            spreads += squares * (1 + fourths / 4)
+            spreads -= as_blocks(pooled * cubes, size).sum(axis=(1, 3)) / n
+            pooled /= np.sqrt(np.outer(*(e.mean(axis=0).repeat(size) for e in (e_x, e_y))))
+        # Two rare variables that never meet would seem to have next to no variance.
+        gaussian = np.maximum(1 - squares / size, 1e-3) ** 2
+        spreads = np.maximum(spreads / size**2, gaussian / 2)
+        spreads[j[:, None] >= l] = np.inf
+        return pooled, spreads
+
+
+def _difference(
+    terms: list[Term], left: Floats, right: Floats, rows: slice, columns: slice, pooled: Floats
+) -> Floats:
+    parts = []
+    for term in terms:
+        first, second = left.take(term.rows, axis=0), right.take(term.rows, axis=0)
+        first -= term.means[rows]
+        first *= term.weights * term.scales[rows]
+        second *= term.scales[columns]
+        parts.append(first.T @ second)
+        if term.omitted is not None:
+            scales = np.sign(term.weights[0]) * np.outer(term.scales[rows], term.scales[columns])
+            parts[-1] += term.omitted[rows, columns] * scales
+    difference: Floats = parts[0]
+    if len(parts) == 1:
+        difference -= pooled
+    else:
+        difference += parts[1]
+    return difference
+
+
+def summed_squares(matrices: Iterable[Floats], weights: Sequence[float], size: int) -> list[Floats]:
+    """Return the weighted sums of each block's squared norm and, for curves, squared trace / M."""
+    totals: list[Floats] = []
+    for matrix, weight in zip(matrices, weights, strict=True):
+        own = [matrix]
+        if size > 1:
+            traces = np.einsum("jala->jl", as_blocks(matrix, size)) / np.float32(np.sqrt(size))
+            own = [block_norms(matrix, size), traces]
+        for k, each in enumerate(own):
+            each *= each
+            each *= weight
+            if k < len(totals):
+                totals[k] += each
+            else:
+                totals.append(each)
+    return totals

@@ -1,0 +1,82 @@
+"""Regress numbers that each sample has on the design: the general linear model."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from blockggm.inference.edges import Z_95
+from blockggm.numerics.arrays import Floats
+from blockggm.samples.contrasts import Contrasts
+from blockggm.samples.covariates import centred_basis
+from blockggm.samples.information import unit_sums
+
+_ENTRIES = 2**21
+
+
+class Effects(NamedTuple):
+    """The change from the first group to the second, the slope, or the range over more groups."""
+
+    estimates: Floats
+    margins: Floats
+
+    @classmethod
+    def of(cls, estimates: Floats, influence: Floats, contrasts: Contrasts) -> "Effects":
+        """Combine the contrasts' (k, K) estimates, whose errors sum their (k, K, units) shares."""
+        weights = np.ones(estimates.shape)
+        if len(estimates) > 1:
+            # A group's distance from the rest, times the rest's share, is that from the mean.
+            rests, places = 1 - contrasts.targets.mean(axis=0)[:, None], np.arange(len(estimates))
+            levels = rests * estimates
+            highest, lowest = (
+                places[:, None] == own for own in (levels.argmax(0), levels.argmin(0))
+            )
+            weights = rests * highest - rests * lowest
+        shares = np.einsum("ck,cku->ku", weights, influence)
+        return cls((weights * estimates).sum(axis=0), Z_95 * np.linalg.norm(shares, axis=1))
+
+    @property
+    def columns(self) -> dict[str, Floats]:
+        weights, margins = self
+        return {"weight": weights, "lower": weights - margins, "upper": weights + margins}
+
+
+class LinearModel:
+    """A test has the sandwich variance over subjects, or the pooled one if that is larger."""
+
+    def __init__(self, contrasts: Contrasts) -> None:
+        self._contrasts, targets = contrasts, contrasts.residuals(contrasts.targets)
+        self._sums, self._basis = unit_sums(contrasts.design.subjects), centred_basis(targets)
+        self._weights = targets.T / (targets**2).sum(axis=0)[:, None]
+        leverages = (self._basis**2).sum(axis=1) + (contrasts.nuisance**2).sum(axis=1)
+        leverages = self._by_unit(leverages + 1 / len(targets))
+        self._inflations = np.maximum(1 - leverages, 0.1) ** -0.5
+        self._freedom = max(len(leverages) - leverages.sum(), 1)
+
+    def _by_unit(self, rows: Floats) -> Floats:
+        return rows if self._sums is None else self._sums @ rows
+
+    def _residuals(self, values: Floats) -> Floats:
+        left = self._contrasts.residuals(values)
+        left -= self._basis @ (self._basis.T @ left)
+        return left
+
+    def _influence(self, weights: Floats, residuals: Floats) -> Floats:
+        shares = [self._by_unit(own[:, None] * residuals).T * self._inflations for own in weights]
+        return np.array(shares)
+
+    def effects(self, values: Floats) -> Effects:
+        influence = self._influence(self._weights, self._residuals(values))
+        return Effects.of(self._weights @ values, influence, self._contrasts)
+
+    def p_values(self, values: Floats) -> Floats:
+        width, count, parts = max(_ENTRIES // len(values), 1), self._basis.shape[1], []
+        for first in range(0, values.shape[1], width):
+            some = values[:, first : first + width]
+            residuals = self._residuals(some)
+            noise = (self._influence(self._basis.T, residuals) ** 2).sum(axis=(0, 2))
+            if self._sums is None:
+                noise = np.maximum(noise, count * (residuals**2).sum(axis=0) / self._freedom)
+            ratios = ((self._basis.T @ some) ** 2).sum(axis=0) / (noise + 1e-20)
+            parts.append(special.fdtrc(count, self._freedom, ratios))
+        return np.concatenate(parts)
