@@ -14,6 +14,7 @@ from blockggm.evaluation import (
     simulate_modules,
 )
 from blockggm.evaluation.baselines import PublishedProblem
+from blockggm.inference.differences.sides import Frame
 from blockggm.samples.design import Design
 from blockggm.samples.scores import Scores
 from blockggm.solvers import proximal_gradient
@@ -48,8 +49,8 @@ def test_a_basis_per_group_mistakes_shared_edges_for_changes():
 
 def test_the_published_rule_stops_at_the_first_small_gain():
     values = np.random.default_rng(0).normal(size=(60, 8)).cumsum(axis=1)
-    scores = Scores(values, 2, Design.of(60, np.repeat([0, 1], 30)))
-    solution = PublishedProblem(scores, 0, 0, 1e-3).fit(0.2).solution
+    scores = Scores(values, 2, Design.of(60, np.repeat([0, 1], 30)), signed=False)
+    solution = PublishedProblem(scores, Frame(scores, False), 0, 0, 1e-3).fit(0.2).solution
     s_x, s_y = (group.covariance for group in scores.by_group())
     objectives = np.array(
         [

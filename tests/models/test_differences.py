@@ -79,7 +79,7 @@ def test_the_threshold_removes_weak_edges():
 
 def test_without_shrinkage_a_fit_raises_and_a_path_ends():
     study = simulate_changes(1, n_variables=20, n_samples=15)
-    model = FuDGE(shrinkage=0, n_components=5)
+    model = FuDGE(shrinkage=0, n_components=5, standardize=False)
     path = model.path(study.curves, study.labels, max_edges=1000)
     assert "unbounded" in path.ended
     with pytest.raises(NoSolutionError, match="shrinkage"):
@@ -149,11 +149,12 @@ def test_no_difference_gives_no_edges_and_says_what_to_do():
     assert "n_edges" in model.explanation_
 
 
-def test_a_change_of_variance_is_not_an_edge():
+def test_a_larger_diagonal_is_no_edge_of_the_plain_difference_but_weakens_partial_correlations():
     table, labels = two_tables(1000, change=np.diag(np.arange(12) == 4) * 2.0)
-    model = DifferentialNetwork().fit(table, labels)
+    model = DifferentialNetwork(standardize=False).fit(table, labels)
     assert model.graph_.n_edges == 0
     assert model.delta_[4, 4] == pytest.approx(2, abs=0.4)
+    assert DifferentialNetwork().fit(table, labels).graph_.adjacency[3, 4] < -0.05
 
 
 def test_gaps_and_uneven_times_give_the_same_edges():
@@ -186,7 +187,7 @@ def test_a_false_alarm_on_collinear_curves_does_not_snowball(real_data):
     ("labels", "message"),
     [
         (["a"] * 19 + ["b"], "only 1 sample in group 'b'"),
-        (list("abcb") * 5, "3 classes: 'a', 'b', 'c'"),
+        (np.arange(20) + 30, "trait must be given as floats"),
         (["a"] * 20, "1 class"),
         (["a", "b"] * 9, "20 samples"),
         (["a", "b"] * 9 + ["a", None], "missing for sample 20"),
@@ -215,4 +216,6 @@ def test_the_change_is_unbiased_when_every_edge_differs(p):
     table = rng.normal(size=(40_000, p))
     table[:20_000] = table[:20_000] @ np.linalg.cholesky(linked).T
     model = DifferentialNetwork(n_resamples=0).fit(table, np.arange(40_000) >= 20_000)
+    np.testing.assert_allclose(model.graph_.edges.weight, -1 / p, atol=0.03)
+    model.set_params(standardize=False).fit(table, np.arange(40_000) >= 20_000)
     np.testing.assert_allclose(model.delta_.toarray(), np.linalg.inv(linked) - np.eye(p), atol=0.06)

@@ -176,7 +176,7 @@ def test_a_job_too_large_for_memory_is_refused_with_an_estimate(monkeypatch):
         GraphicalLasso().fit(table)
     table[0, 0] = np.nan
     with pytest.raises(InputError, match="missing values of 50,000 columns needs about"):
-        DifferentialNetwork().fit(table, [0, 1] * 3)
+        DifferentialNetwork(0.5).fit(table, [0, 1] * 3)
 
 
 def test_pipelines_and_grid_search():

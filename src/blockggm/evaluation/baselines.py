@@ -71,11 +71,13 @@ def own_bases_ranking(curves: Curves, labels: Any) -> Floats:
     for rows in (groups == 0, groups == 1):
         values[rows] = fit_fpca(curves.values[rows], times, 0 * groups[rows], settings)[1]
     n, _, size = values.shape
-    return _rank_as_published(Scores(values.reshape(n, -1), size, design))
+    return _rank_as_published(Scores(values.reshape(n, -1), size, design, signed=False))
 
 
 def _rank_as_published(scores: Sample) -> Floats:
-    problem = PublishedProblem(scores, Frame(scores.rows, False), shrinkage=0, threshold=0, tol=1e-3)
+    problem = PublishedProblem(
+        scores, Frame(scores.rows, False), shrinkage=0, threshold=0, tol=1e-3
+    )
     return rank_pairs(problem, trace(problem, max_edges=scores.n_variables**2)[0])
 
 

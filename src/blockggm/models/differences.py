@@ -204,7 +204,7 @@ class DifferentialNetwork(TableParameters, Difference):
     Examples
     --------
     >>> import numpy as np
-    >>> table = np.random.default_rng(1).normal(size=(400, 6))
+    >>> table = np.random.default_rng(0).normal(size=(400, 6))
     >>> table[200:, 1] += table[200:, 0]
     >>> changes = DifferentialNetwork().fit(table, ["before"] * 200 + ["after"] * 200)
     >>> changes.graph_.edges[["source", "target"]]

@@ -17,13 +17,17 @@ def unit_sums(subjects: Ints) -> sparse.csr_array | None:
     return sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
 
 
-def kish_design_effect(values: Floats, sums: sparse.csr_array) -> float:
-    """Return how many rows are worth one, for a covariance of two typical variables."""
+def other_rows(sums: sparse.csr_array) -> float:
+    """Return how many others share a subject with the average row."""
     sizes = sums.sum(axis=1)
-    others = sizes @ sizes / sizes.sum() - 1
+    return float(sizes @ sizes / sizes.sum() - 1)
+
+
+def intraclass_correlation(values: Floats, sums: sparse.csr_array) -> float:
+    """Return that of the product of two typical variables."""
     squares = np.maximum((values**2).sum(axis=0), 1e-300)
-    intraclass = np.clip((((sums @ values) ** 2).sum(axis=0) / squares - 1) / others, 0, 1)
-    return float(1 + others * np.mean(intraclass**2))
+    intraclass = (((sums @ values) ** 2).sum(axis=0) / squares - 1) / other_rows(sums)
+    return float(np.mean(intraclass.clip(0, 1) ** 2))
 
 
 def elliptical_kurtosis(values: Floats, size: int) -> float:

@@ -12,8 +12,9 @@ from blockggm.samples.covariates import adjusted
 from blockggm.samples.design import Design
 from blockggm.samples.information import (
     elliptical_kurtosis,
+    intraclass_correlation,
     jointly_observed,
-    kish_design_effect,
+    other_rows,
     sandwich_ratios,
     unit_sums,
 )
@@ -72,13 +73,24 @@ class Scores(Sample):
     def effective_sizes(self) -> Floats:
         if self._unit_sums is None:
             return self.spare_share * self.group_sizes
-        total = self.spare_share * self.n_samples / kish_design_effect(self.values, self._unit_sums)
+        kish = 1 + other_rows(self._unit_sums) * self._intraclass
+        total = self.spare_share * self.n_samples / kish
         if self.n_groups == 1:
             return np.array([total])
         # A subject in several groups does not count afresh in each.
         own = np.concatenate([group.effective_sizes for group in self.by_group()])
         sizes: Floats = own * min(total / own.sum(), 1)
         return sizes
+
+    @cached_property
+    def _intraclass(self) -> float:
+        sums = self._unit_sums
+        return 0.0 if sums is None else intraclass_correlation(self.values, sums)
+
+    def contrast_variance(self, weights: Floats) -> float:
+        """Return the variance of a weighted sum of the rows' products, if one has variance 1."""
+        of_units, shared = np.bincount(self.design.subjects, weights), min(self._intraclass, 0.99)
+        return float((1 - shared) * weights @ weights + shared * of_units @ of_units)
 
     @cached_property
     def kurtosis(self) -> float:

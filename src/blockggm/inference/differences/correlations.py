@@ -89,16 +89,18 @@ class CorrelationScan:
     def _differences(self, labelling: Floats, is_real: bool) -> list[Difference]:
         scores, n, differences = self.scores, self.scores.n_samples, []
         # Shuffling mixes what the covariates took from the real groups' degrees of freedom.
-        worth = scores.effective_sizes.sum() / n / (1 if is_real else scores.spare_share)
+        worth = scores.spare_share if is_real else 1
         for weights in labelling:
             sides = [np.flatnonzero(weights > 0), np.flatnonzero(weights < 0)]
             sizes = np.array([len(side) for side in sides])
-            variance = weights @ weights
-            is_plain = sizes.sum() == n and np.isclose(variance, (1 / sizes).sum(), 1e-9, 0)
+            variance = scores.contrast_variance(weights)
+            is_plain = sizes.sum() == n and np.isclose(
+                weights @ weights, (1 / sizes).sum(), 1e-9, 0
+            )
             if is_plain and (scores.is_complete or not is_real):
                 # The smaller side then determines the other, which halves the work.
                 sides, weights = [sides[sizes.argmin()]], np.abs(weights)
-                variance = 1 / sizes.min() - 1 / n
+                variance *= (sizes.max() / n) ** 2
             terms = [self._term(side, weights[side], is_real) for side in sides]
             share = self.contrasts.freedom / len(labelling)
             differences.append(Difference(terms, float(share * worth / max(variance, 1e-12))))
@@ -142,6 +144,8 @@ class CorrelationScan:
             if size > 1:
                 passing |= squares[1] > floors[1]
             places = np.flatnonzero(passing)
+            if not len(places):
+                places = np.array([(square / spreads).argmax() for square in squares])
             surprises = np.max(
                 [
                     chi_square_surprise(freedom * area, square.take(places) / spreads.take(places))

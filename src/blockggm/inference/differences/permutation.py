@@ -5,7 +5,6 @@ with the heaviest connected set of small ones, by Tippett's method.
 """
 
 from collections.abc import Sequence
-from math import comb
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -15,8 +14,6 @@ from blockggm.numerics.parallel import Repeats
 from blockggm.samples.contrasts import Contrasts
 
 _HIGHEST_LEVEL = 0.01
-# So many pairs pass by chance, so that a labelling's smallest p-value is nearly always among them.
-_FEWEST_PASSING = 8
 
 
 class Exceedances(NamedTuple):
@@ -36,7 +33,8 @@ class Scan(Protocol):
     def exceedances(
         self, labellings: Sequence[Floats], level: float, repeats: Repeats
     ) -> list[Exceedances]:
-        """Return the pairs with p below `level` for each set of weights. The first is the real."""
+        """For each set of weights, of which the first is the real one, return at least the pairs
+        with p below `level` and the pair with the least."""
 
 
 class Subnetworks(NamedTuple):
@@ -71,7 +69,7 @@ def permutation_test(scan: Scan, count: int, repeats: Repeats) -> Permuted:
     contrasts, p = scan.contrasts, scan.n_variables
     labellings = [contrasts.weights, *map(contrasts.permuted, map(repeats.stream, range(count)))]
     level = joining_level(p)
-    found = scan.exceedances(labellings, min(max(level, _FEWEST_PASSING / comb(p, 2)), 1), repeats)
+    found = scan.exceedances(labellings, level, repeats)
     sets = [_connected_sets(own, level, p) for own in found]
     largest = np.array([own.surprises.max(initial=0) for own in found])
     heaviest = np.array([masses.max(initial=0) for _, masses, _ in sets])

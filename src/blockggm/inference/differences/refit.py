@@ -125,7 +125,9 @@ class Refit:
         own = self._pairs[:, 0] == self._pairs[:, 1]
         blocks[own] += blocks[own].mT
         residual = np.abs(hessian @ values - linear).max(initial=0) / np.abs(linear).max(initial=1)
-        return Solution(blocks, bool(residual < _TOL), 1, float(residual), float(-values @ linear / 2))
+        return Solution(
+            blocks, bool(residual < _TOL), 1, float(residual), float(-values @ linear / 2)
+        )
 
     def scores(self, chosen: Ints) -> BlockScores:
         count, area = len(chosen), self._area
