@@ -140,7 +140,11 @@ class Findings(Summary):
         return self.graph if group is None else self.graphs[str(group)]
 
     def index_of(self, names: Any) -> Ints:
-        return pd.Index(self.graph.names).get_indexer(names)
+        return self._names.get_indexer(names)
+
+    @cached_property
+    def _names(self) -> "pd.Index[str]":
+        return pd.Index(self.graph.names)
 
     def ranked_modules(self) -> Ints:
         """Return each variable's strongest and second strongest module, or 0, with shape (p, 2)."""

@@ -2,6 +2,7 @@ import re
 from dataclasses import replace
 from itertools import combinations
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -143,7 +144,14 @@ def test_a_large_graph_says_what_is_left_out(saved, ax):
     graph = Graph([f"g{j}" for j in range(10_000)], weights)
     report.plot_network(replace(load(saved), graph=graph, blocks=None), ax=ax)
     drawn = len(ax.collections[0].get_segments())
-    assert f"The strongest {drawn:,} of {graph.n_edges:,} edges" in ax.get_xlabel()
+    told = re.match(
+        f"{drawn:,} of {graph.n_edges:,} edges: .* strongest ([\\d,]+)", ax.get_xlabel()
+    )
+    strongest = nx.from_pandas_edgelist(graph.edges.head(int(told[1].replace(",", ""))))
+    parts = sorted(nx.connected_components(strongest), key=len, reverse=True)
+    shown = len(ax.collections[1].get_offsets())
+    assert shown in np.cumsum([len(part) for part in parts])
+    assert 50 < len(parts[0]) <= shown <= 600
 
 
 @pytest.mark.parametrize("n_variables", [3, 70])

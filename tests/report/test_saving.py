@@ -41,6 +41,9 @@ def test_every_column_of_every_graph_loads_back(tmp_path):
     save(fitted, tmp_path)
     loaded = load(tmp_path)
     assert loaded.edges["reversed"].sum() == 1
+    written = nx.to_pandas_edgelist(nx.read_graphml(tmp_path / "graph.graphml"))
+    written = written.sort_values("weight", key=abs, ascending=False, ignore_index=True)
+    pd.testing.assert_frame_equal(written, loaded.edges, check_like=True, check_exact=True)
     assert {"degree_sd", "strength in c"} < set(loaded.nodes)
     for group in (None, "a/b", "c"):
         for table in ("edges", "nodes"):
@@ -83,6 +86,9 @@ def test_names_stay_text_in_graphml_and_figures(awkward, saved):
     graph = nx.read_graphml(saved / "graph.graphml")
     assert list(graph) == awkward.graph_.names
     assert graph.edges["007", "NA"]["weight"] == awkward.graph_.adjacency[4, 3]
+    rows = awkward.block_strengths_.query("variable == 'NA'")
+    assert graph.nodes["NA"]["blocks"].split() == list(map(str, rows["block"]))
+    assert dict(graph.nodes(data="degree")) == dict(graph.degree)
     for figure in ("network", "matrix", "memberships"):
         assert set(graph) <= set(ElementTree.parse(saved / f"{figure}.svg").getroot().itertext())
 

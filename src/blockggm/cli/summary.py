@@ -13,6 +13,8 @@ from blockggm.report.text import printable
 
 _MOST_ROWS = 10
 _MOST_MEMBERS = 8
+# The columns that a table gives up, in turn, before it would break names across lines.
+_SPARE = [("stability",), ("lower", "upper")]
 
 
 def print_summary(result: Findings) -> None:
@@ -55,6 +57,9 @@ def say(text: str, style: str = "") -> None:
 
 def print_table(frame: pd.DataFrame, rows_are: str) -> None:
     console = Console()
+    for spare in _SPARE:
+        if _width(frame.head(_MOST_ROWS)) > console.width:
+            frame = frame.drop(columns=list(spare), errors="ignore")
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for name, column in frame.items():
         numeric = pd.api.types.is_numeric_dtype(column)
@@ -67,6 +72,12 @@ def print_table(frame: pd.DataFrame, rows_are: str) -> None:
     if len(frame) > _MOST_ROWS:
         say(f"and {len(frame) - _MOST_ROWS:,} more {rows_are}", "dim")
     console.print()
+
+
+def _width(frame: pd.DataFrame) -> int:
+    """Return the narrowest width at which no word is broken."""
+    texts = (" ".join(map(wording.cell, [name, *own])) for name, own in frame.items())
+    return sum(max(map(len, text.split()), default=0) + 3 for text in texts) - 3
 
 
 def _text(console: Console, text: str, keep: str = "") -> Text:

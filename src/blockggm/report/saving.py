@@ -3,7 +3,6 @@
 import csv
 import json
 from dataclasses import asdict, fields
-from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from types import UnionType
@@ -24,9 +23,10 @@ from blockggm.report.folder import (
     read_summary,
     replace_files,
 )
+from blockggm.report.graphml import as_graphml
 from blockggm.report.migrations import from_version_1
 from blockggm.report.positions import Positions
-from blockggm.report.text import not_a_formula, printable
+from blockggm.report.text import not_a_formula
 from blockggm.report.wording import finding
 from blockggm.steps import Step
 
@@ -132,20 +132,3 @@ def as_csv(frame: pd.DataFrame) -> bytes:
     text = safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     # Without a byte-order mark, Excel takes UTF-8 for the local code page.
     return text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")
-
-
-def as_graphml(result: Findings) -> bytes:
-    import networkx as nx
-
-    ids = {name: printable(name) for name in result.graph.names}
-    graph: nx.Graph[str] = nx.Graph()
-    graph.add_nodes_from((node, {"label": node}) for node in ids.values())
-    if result.blocks is not None:
-        for name, blocks in result.blocks.groupby("variable")["block"].agg(list).items():
-            graph.nodes[ids[str(name)]]["blocks"] = " ".join(map(str, blocks))
-    for edge in result.edges.rename(columns=printable).to_dict("records"):
-        ends = ids[edge.pop("source")], ids[edge.pop("target")]
-        graph.add_edges_from([(*ends, {str(key): value for key, value in edge.items()})])
-    file = BytesIO()
-    nx.write_graphml(graph, file)
-    return file.getvalue()

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import hilbert
 
 from blockggm.findings import Findings
 from blockggm.numerics.arrays import Floats
@@ -53,8 +52,9 @@ def courses(result: Findings, source: str, target: str) -> tuple[Course, Course]
 def _course(variable: str, times: Floats, waves: Floats, weight: float) -> Course:
     power = (abs(np.fft.rfft(waves, axis=0)) ** 2).sum(axis=1)
     is_rhythm = bool(power[:_SLOW_CYCLES].sum() < _SLOW_SHARE * power.sum())
-    if is_rhythm:  # Padded, so that the start does not wrap round to the end.
-        waves = abs(hilbert(waves, 2 * len(waves), axis=0)[: len(waves)])
+    if is_rhythm:  # The analytic signal, padded so that the start does not wrap round to the end.
+        spectrum = np.fft.rfft(waves, 2 * len(times), axis=0)
+        waves = abs(np.fft.ifft(spectrum, 2 * len(times), axis=0)[: len(times)])
     squares = (waves**2).sum(axis=1)
     return Course(variable, times, weight * np.sqrt(squares / (squares.mean() or 1)), is_rhythm)
 

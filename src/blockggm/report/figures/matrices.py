@@ -155,4 +155,5 @@ def _outline_modules(ax: Axes, modules: Ints) -> None:
         if size >= len(modules) / 45:
             middle, place = start + size / 2, ax.get_xaxis_transform()
             ax.text(middle, 1.005, str(module), transform=place, ha="center", va="bottom", size=8)
-    ax.set_title("Block", fontsize=9, pad=15)
+    if ax.texts:
+        ax.set_title("Block", fontsize=9, pad=15)

@@ -1,11 +1,15 @@
 """The network as nodes and edges."""
 
+from bisect import bisect
+from textwrap import fill
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from blockggm.errors import counted
 from blockggm.findings import Findings, findings_of
@@ -59,7 +63,7 @@ def plot_network(
             _frame(ax, keys)
     ax.autoscale_view()
     unplaced = 0 if given is None else int(np.isnan(given[nodes, 0]).sum())
-    style.footnote(ax, _omissions(result, len(ends), len(nodes), unplaced))
+    style.footnote(ax, _omissions(result, edges, len(nodes), unplaced))
     _name_hubs(ax, style.shortened(names, result.graph.names), scene.views, degrees)
     return ax
 
@@ -68,20 +72,36 @@ def _visible(
     result: Findings, max_edges: int, given: Floats | None
 ) -> tuple[pd.DataFrame, Ints, Ints]:
     """Return the edges and the variables to draw, and each edge's ends among those variables."""
-    edges, count = result.edges.head(max_edges), len(result.graph.names)
+    edges, count = result.edges, len(result.graph.names)
     ends: Ints = np.column_stack([result.index_of(edges[end]) for end in ("source", "target")])
+    rows: Ints = np.arange(len(ends))
+    if given is None and len(np.unique(ends[:max_edges])) > _MOST_NODES:
+        rows = _in_largest_parts(ends, count)
+    edges, ends = edges.iloc[rows[:max_edges]], ends[rows[:max_edges]]
     if given is None:
-        ends = _among_few_nodes(ends)
         nodes: Ints = np.arange(count) if count <= _HUBS_NAMED else np.unique(ends)
     else:
         nodes = np.union1d(ends, np.flatnonzero(~np.isnan(given[:, 0])))
-    return edges.head(len(ends)), nodes, np.searchsorted(nodes, ends)
+    return edges, nodes, np.searchsorted(nodes, ends)
 
 
-def _among_few_nodes(ends: Ints) -> Ints:
-    """Stop before the edge that would bring more nodes than can be told apart."""
-    firsts = np.sort(np.unique(ends, return_index=True)[1])
-    return ends if len(firsts) <= _MOST_NODES else ends[: firsts[_MOST_NODES] // 2]
+def _in_largest_parts(ends: Ints, count: int) -> Ints:
+    """Choose edges among few enough nodes to tell apart. The very strongest are scattered pairs.
+
+    So edges are added, strongest first, until one connected part would fill half the figure.
+    """
+
+    def parts(n_edges: int) -> Ints:
+        links = sparse.coo_array((np.ones(n_edges), tuple(ends[:n_edges].T)), (count, count))
+        return connected_components(links, directed=False)[1]
+
+    counts = range(1, len(ends) + 1)
+    n_edges = bisect(counts, _MOST_NODES // 2, key=lambda k: np.bincount(parts(k)).max())
+    part_of = parts(n_edges)
+    sizes = np.bincount(part_of)
+    order = np.argsort(-sizes, kind="stable")
+    kept = order[sizes[order].cumsum() <= _MOST_NODES]
+    return np.flatnonzero(np.isin(part_of[ends[:n_edges, 0]], kept))
 
 
 def _name_hubs(ax: Axes, names: list[str], views: list[Floats], degrees: Ints) -> None:
@@ -100,13 +120,16 @@ def _frame(ax: Axes, keys: list[Artist]) -> None:
         style.add_legend(ax, keys)
 
 
-def _omissions(result: Findings, n_edges: int, n_nodes: int, unplaced: int) -> str:
-    notes, total = [], result.graph.n_edges
-    if n_edges < total:
+def _omissions(result: Findings, edges: pd.DataFrame, n_nodes: int, unplaced: int) -> str:
+    notes, n_edges, total = [], len(edges), result.graph.n_edges
+    if n_edges and (among := edges.index[-1] + 1) > n_edges:
+        parts = f"the largest connected parts of the strongest {among:,}"
+        notes.append(f"{n_edges:,} of {total:,} edges: {parts}.")
+    elif n_edges < total:
         notes.append(f"The strongest {n_edges:,} of {total:,} edges.")
     if hidden := len(result.graph.names) - n_nodes:
         without = "none of these" if n_edges < total else "no edge"
         notes.append(f"Not shown: {counted(hidden, 'variable')} with {without}.")
     if unplaced:
         notes.append(f"Below: {counted(unplaced, 'variable')} with no position.")
-    return " ".join(notes)
+    return fill(" ".join(notes), 110)

@@ -49,12 +49,22 @@ function tests({ sign, q, group }, variables) {
   ].filter(Boolean);
 }
 
+let nameRanks;
+function rankNames() {
+  if (nameRanks) return nameRanks;
+  nameRanks = new Uint32Array(names.length);
+  const order = [...names.keys()].sort((a, b) => collator.compare(names[a], names[b]));
+  order.forEach((variable, rank) => (nameRanks[variable] = rank));
+  return nameRanks;
+}
+
 function chosenEdges(state, variables) {
   const wanted = tests(state, variables);
   const edges = [...weights.keys()].filter((edge) => wanted.every((test) => test(edge)));
   if (!state.sort) return edges;
   const values = columns.get(state.sort);
-  const compare = isName(state.sort) ? (a, b) => collator.compare(names[a], names[b]) : (a, b) => a - b;
+  const ranks = isName(state.sort) && rankNames();
+  const compare = ranks ? (a, b) => ranks[a] - ranks[b] : (a, b) => a - b;
   const direction = state.ascending ? 1 : -1;
   return edges.sort(
     (a, b) => (values[a] === null) - (values[b] === null) || direction * compare(values[a], values[b]),
