@@ -7,6 +7,7 @@ from blockggm.solvers.difference import dtrace, dtrace_path
 from blockggm.solvers.glasso import graphical_lasso
 from blockggm.solvers.grab import cut_step, membership_step
 from blockggm.solvers.joint import joint_graphical_lasso
+from blockggm.solvers.latent import latent_graphical_lasso
 from blockggm.solvers.reference import proximal_gradient
 from blockggm.solvers.solution import Solution
 
@@ -17,6 +18,7 @@ __all__ = [
     "dtrace_path",
     "graphical_lasso",
     "joint_graphical_lasso",
+    "latent_graphical_lasso",
     "membership_step",
     "proximal_gradient",
 ]
