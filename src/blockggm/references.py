@@ -100,6 +100,12 @@ REFERENCES = {
         2010,
         f"Extended Bayesian information criteria for Gaussian graphical models. {_NEURIPS}",
     ),
+    "latent": Reference(
+        "Chandrasekaran, Parrilo and Willsky",
+        2012,
+        "Latent variable graphical model selection via convex optimization. Annals of Statistics "
+        "40, 1935–1967",
+    ),
     "nonparanormal": Reference(
         "Liu, Lafferty and Wasserman",
         2009,

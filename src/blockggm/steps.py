@@ -110,6 +110,15 @@ _TABLES = {
     ),
     "serial_effect": "Nearby rows stayed alike, so the tests counted {effect:.2f} of them as one.",
     "row_blocks": "Nearby rows stayed alike, so the tests kept stretches of {length} together.",
+    "factors": (
+        "The network was fitted together with {count:#hidden factor} by maximum likelihood, and "
+        "is that given the factors. They carry {share:.0%} of the variance."
+    ),
+    "low_rank": (
+        "The precision matrix was a sparse one less one of low rank, for {count:#hidden factor} "
+        "({latent:cite}). The penalty on the trace of the latter was {beta:.4g}."
+    ),
+    "factor_count": "The number of hidden factors was chosen by EBIC ({ebic:cite}).",
     "drift": "Several variables drifted down the rows, so each was freed of its quadratic trend.",
 }
 _DATA = _TABLES | {
@@ -139,6 +148,11 @@ _DATA = _TABLES | {
 }
 _REMARKS = {
     "no_ranks": "Ranks apply to tables, so `nonparanormal=True` was not used on these curves.",
+    "dominant": (
+        "Just {count:#principal component} carried {share:.0%} of the variance. If hidden factors "
+        "such as batches are the cause, many edges are theirs: set `n_factors=auto`, or give "
+        "the known ones as `covariates`."
+    ),
     "degenerate": (
         "{count} of {total} resamples had a constant variable or no solution, and count for no "
         "stability."

@@ -17,7 +17,7 @@ COMMANDS = (
         "Find which variables are connected, given all the others.",
         "GraphicalLasso",
         "FunctionalGraphicalLasso",
-        flags.ONE_NETWORK,
+        flags.ONE_NETWORK + flags.FACTORS,
     ),
     Command(
         "blocks",
@@ -40,7 +40,7 @@ COMMANDS = (
         "Find what the networks of several groups share, and what is their own.",
         "JointGraphicalLasso",
         "JointGraphicalLasso",
-        flags.JOINT,
+        flags.JOINT + flags.FACTORS,
         compares_groups=True,
     ),
 )

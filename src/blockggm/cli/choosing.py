@@ -74,7 +74,7 @@ def estimator_for(request: Request, dataset: Dataset) -> Any:
             "file for each group."
         )
     parameters = request.values(command.model_flags)
-    if curves and (stray := request.values(flags.TABLES)):
+    if curves and (stray := request.values(flags.TABLES + flags.FACTORS)):
         name = request.flag_names[next(iter(stray))]
         raise InputError(f"{name} applies to tables, and this data is curves. Leave it out.")
     if "band" in parameters:

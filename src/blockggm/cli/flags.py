@@ -141,6 +141,10 @@ TABLES = _panel(
         "repair",
     ),
 )
+FACTORS = _panel(
+    "Tables",
+    _automatic("--factors", "K", int, "Hidden factors to allow for; 0 by default.", "n_factors"),
+)
 _LIKELIHOOD = _criterion("fdr (the default), ebic, bic, aic, cv or stars")
 ONE_NETWORK = _panel(
     "Model",

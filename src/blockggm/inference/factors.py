@@ -28,6 +28,9 @@ _MOST_ROUNDS, _REFITS = 12, 3
 _ROUGH_GAP = 1e-5
 # The rounds end once they change no more than this share of the edges.
 _SETTLED = 0.02
+# Sparse networks alone seldom give a component that passes both of these.
+_ABOVE_CHANCE, _DOMINANT_SHARE = 3.0, 0.04
+_VARIABLES_PER_FACTOR, _MOST_DOMINANT = 12, 5
 
 
 @dataclass(frozen=True)
@@ -82,8 +85,9 @@ def _alternated(
     for _ in range(_MOST_ROUNDS):
         before, pairs = fit, tested_network(fit.rest, prior, fdr).edges.pairs
         fit = _refitted(sample, replace(fit, pairs=pairs), least_gain)
-        keys = (own @ [sample.n_variables, 1] for own in (before.pairs, pairs))
-        is_still = len(np.setxor1d(*keys)) <= _SETTLED * len(pairs) and fit.count == before.count
+        old, new = (own @ [sample.n_variables, 1] for own in (before.pairs, pairs))
+        n_changed = len(np.setxor1d(old, new))
+        is_still = n_changed <= _SETTLED * len(pairs) and fit.count == before.count
         if is_still or not before.count:
             break
     return fit
@@ -93,11 +97,11 @@ def _refitted(sample: Sample, fit: FactorFit, least_gain: float) -> FactorFit:
     """Raise the likelihood on the same graph, by turns in Θ and in B."""
     hidden, rest = fit.hidden, fit.rest
     for _ in range(_REFITS if fit.count else 1):
-        rest = deflated(sample, hidden)
+        rest = _deflated(sample, hidden)
         precision = refitted_precision(rest, fit.pairs, _ROUGH_GAP).estimate
         hidden = _excess(sample, precision, hidden.axes, len(hidden.ratios))
         hidden = hidden.of(hidden.gains > least_gain)
-    return FactorFit(hidden, deflated(sample, hidden), fit.pairs, precision)
+    return FactorFit(hidden, _deflated(sample, hidden), fit.pairs, precision)
 
 
 def _ebic(sample: Sample, fit: FactorFit) -> float:
@@ -135,7 +139,43 @@ def _times_covariance(sample: Sample) -> Callable[[Floats], Floats]:
     return sample.covariance.__matmul__ if factor is None else lambda x: factor.T @ (factor @ x)
 
 
-def deflated(sample: Sample, hidden: Excess) -> Sample:
+def dominant_components(sample: Sample) -> Floats:
+    """Return the shares of the variance in the few components that stand far above the rest."""
+    p, variances = sample.n_variables, sample.diagonal_blocks().ravel()
+    if not (most := min(p // _VARIABLES_PER_FACTOR, _MOST_DOMINANT)):
+        return np.zeros(0)
+    lone = sparse.csr_array(sparse.diags_array(1 / variances))
+    ratios = _excess(sample, lone, np.zeros((p, 0)), most).ratios
+    # Marchenko and Pastur's edge: the largest eigenvalue among independent variables.
+    chance = (1 + np.sqrt(p / sample.effective_sizes.sum())) ** 2
+    return ratios[ratios > max(_ABOVE_CHANCE * chance, _DOMINANT_SHARE * p)] / p
+
+
+def loss_of_factors(precision: sparse.csr_array, loadings: Floats, sample: Sample) -> float:
+    """Return what these factors add to tr(SΘ) − log det Θ, by Woodbury's identity."""
+    filters = precision @ loadings
+    inner = np.eye(loadings.shape[1]) + loadings.T @ filters
+    explained = np.linalg.solve(inner, filters.T @ _times_covariance(sample)(filters))
+    return float(np.linalg.slogdet(inner)[1] - np.trace(explained))
+
+
+def without_each_groups_factors(sample: Sample, fits: list[FactorFit]) -> Sample:
+    if sample.n_groups == 1:
+        return fits[0].rest
+    scores, rests = sample.rows, [fit.rest.rows for fit in fits]
+    values, omitted = np.empty_like(scores.values), [rest.imputation_covariance for rest in rests]
+    for group, rest in enumerate(rests):
+        values[scores.design.groups == group] = rest.values
+    known = [own for own in omitted if own is not None]
+    return replace(
+        scores,
+        values=values,
+        imputation_covariance=np.concatenate(known) if known else None,
+        spare_share=min(rest.spare_share for rest in rests),
+    )
+
+
+def _deflated(sample: Sample, hidden: Excess) -> Sample:
     """Return the sample of one group, with the variance of these factors taken out."""
     if not len(hidden.ratios):
         return sample

@@ -195,7 +195,16 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             n_cores = count_fitting(self._bytes_to_solve(sample), usable_cores())
             repeats = Repeats(seed, self.n_jobs, n_cores)
             with threads_for(sample.n_variables * sample.block_size):
+                sample, preparation = self._adjusted(
+                    sample, preparation, treats and self._is_automatic
+                )
                 yield design, preparation, self._problem(sample, preparation, repeats), repeats
+
+    def _adjusted(
+        self, sample: Sample, preparation: Preparation, is_automatic: bool
+    ) -> tuple[Sample, Preparation]:
+        """Take out of the sample what only this model allows for."""
+        return sample, preparation
 
     def _data(self, X: Any) -> Data:
         data = as_data(X)

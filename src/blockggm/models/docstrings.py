@@ -49,6 +49,9 @@ measurement : {"auto", "continuous", "ordinal", "counts"}
 repair : bool
     Leave out a table's wild and copied rows, its rare variables and its totals, and prewhiten rows
     that are a series. This never happens with `alpha` or `n_edges`.
+n_factors : int or "auto"
+    The number of hidden factors, such as unrecorded batches, that move many of a table's
+    variables at once. They are fitted together with the network, and give no edges.
 n_components : int or "auto"
     For curves: M, the number of functional principal components of each variable.
 n_basis : int or "auto"

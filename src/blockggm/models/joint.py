@@ -7,9 +7,11 @@ from typing import Any, Literal
 import numpy as np
 
 from blockggm.data import Curves, Table
+from blockggm.inference.factors import loss_of_factors
 from blockggm.inference.prior import Prior
 from blockggm.models.base import CurveParameters, Outcome, TableParameters
 from blockggm.models.docstrings import CURVES, documented
+from blockggm.models.factors import FactorParameters, loadings_in_units
 from blockggm.models.graphical_lasso import Networks
 from blockggm.models.problems.joint import CouplingPenalty, JointProblem, joint_loss
 from blockggm.models.problems.network import covariance_of, dense, precision_weights
@@ -43,6 +45,8 @@ precisions_ : dict of label to array of shape (pM, pM)
     The same as dense arrays, which are made when first read.
 covariances_ : dict of label to array of shape (pM, pM)
     Their inverses.
+loadings_ : dict of label to array of shape (pM, k)
+    Each group's hidden factors, in the data's units. Its graph is that given them.
 alpha_coupling_ : float
     The coupling's penalty.
 """
@@ -50,7 +54,7 @@ alpha_coupling_ : float
 
 @documented(CURVES, _OWN, cites="joint fudge neighbourhoods bh")
 @dataclass(eq=False, repr=False, kw_only=True)
-class JointGraphicalLasso(CurveParameters, TableParameters, Networks):
+class JointGraphicalLasso(CurveParameters, FactorParameters, TableParameters, Networks):
     """A sparse network for each of two or more groups, which borrow strength from one another.
 
     Examples
@@ -70,7 +74,13 @@ class JointGraphicalLasso(CurveParameters, TableParameters, Networks):
     def score(self, X: Any, y: Any = None, covariates: Any = None) -> float:
         """Return the mean Gaussian log-likelihood of the samples, each under its group's model."""
         sample = self._new_sample(X, y, covariates)
-        return self._preparation.log_likelihood(joint_loss(self._scaled_precisions, sample))
+        loss, preparation = joint_loss(self._scaled_precisions, sample), self._preparation
+        for precision, loadings, group in zip(
+            self._scaled_precisions, preparation.loadings, sample.by_group(), strict=True
+        ):
+            if share := group.n_samples / sample.n_samples:
+                loss += loss_of_factors(precision, loadings, group) * share
+        return preparation.log_likelihood(loss)
 
     @cached_property
     def precisions_(self) -> dict[Any, Floats]:
@@ -89,6 +99,12 @@ class JointGraphicalLasso(CurveParameters, TableParameters, Networks):
         n_matrices = fuses * n_groups**2 * (1 + (n_groups > 2))
         return super()._bytes_to_solve(sample) + 8.0 * n_matrices * n_scores**2
 
+    def _adjusted(
+        self, sample: Sample, preparation: Preparation, is_automatic: bool
+    ) -> tuple[Sample, Preparation]:
+        prior = Prior(sample.n_variables)
+        return self._without_factors(sample, preparation, prior, self.fdr, is_automatic)
+
     def _problem(self, sample: Sample, preparation: Preparation, repeats: Repeats) -> JointProblem:
         if self.alpha_coupling == "auto":
             even = {
@@ -105,7 +121,7 @@ class JointGraphicalLasso(CurveParameters, TableParameters, Networks):
         design, preparation, fit = outcome.design, outcome.preparation, outcome.fit
         self._scaled_precisions = by_group(fit.solution.estimate, design.n_groups)
         self.classes_ = design.classes[design.sorted_groups]
-        self.graphs_, self.sparse_precisions_ = {}, {}
+        self.graphs_, self.sparse_precisions_, self.loadings_ = {}, {}, {}
         for label, group in zip(self.classes_.tolist(), design.sorted_groups, strict=True):
             scaled = self._scaled_precisions[group]
             tests = fit.tests.groups[group] if fit.tests else None
@@ -115,6 +131,7 @@ class JointGraphicalLasso(CurveParameters, TableParameters, Networks):
                 else precision_weights(scaled, preparation.block_size)
             )
             self.sparse_precisions_[label] = preparation.in_units(scaled)
+            self.loadings_[label] = loadings_in_units(preparation.loadings[group], preparation)
             self.graphs_[label] = self._graph(design, preparation, weights, tests)
         self.alpha_coupling_ = outcome.problem.coupling.penalty(fit.alpha)
         return {

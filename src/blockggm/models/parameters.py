@@ -54,6 +54,7 @@ CONSTRAINTS = {
     "nonparanormal": _FLAG.or_else("auto"),
     "measurement": one_of("auto", "continuous", "ordinal", "counts"),
     "repair": _FLAG,
+    "n_factors": _count(0).or_else("auto"),
     "tol": _POSITIVE,
     "n_resamples": _count(0).or_else("auto"),
     "n_jobs": _number("a whole number other than 0", bool, Integral).or_else(None),

@@ -50,7 +50,7 @@ def leading_excess(
     """Improve on the axes `start`, by Rayleigh and Ritz's method on a block Krylov space."""
     (p, count), blocks = start.shape, [start]
     if count * (depth + 1) >= p:
-        basis = np.eye(p)
+        basis: Floats = np.eye(p)
     else:
         for _ in range(depth):
             blocks.append(times_covariance(precision @ blocks[-1]))

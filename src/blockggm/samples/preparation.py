@@ -60,6 +60,8 @@ class Preparation:
         For a comparison: each group's amplitude relative to `scale`, and each sample's evidence.
     lone_precisions : array of shape (len(names),)
         The reciprocal variances of the variables that were left out, if any were.
+    loadings : list of arrays of shape (pM, k)
+        Each group's hidden factors, which the sample is without.
     kind, to_scores : type, callable
         The container that new samples come in, and what turns them and their groups into scores.
     attributes, findings : dict
@@ -81,6 +83,7 @@ class Preparation:
     lone_precisions: Floats | None = None
     gains: Floats | None = None
     log_variances: Floats | None = None
+    loadings: list[Floats] = field(default_factory=list)
 
     @property
     def block_size(self) -> int:

@@ -210,15 +210,13 @@ class LatentSolver:
             "penalties are zero or nearly so. Raise them."
         )
 
-    def _point(
-        self, precision: sparse.csr_array, penalties: Floats, beta: float
-    ) -> _Point:
+    def _point(self, precision: sparse.csr_array, penalties: Floats, beta: float) -> _Point:
         p = len(penalties)
         while True:
             excess = leading_excess(
                 lambda x: self.covariance @ x - beta * x, precision, self._axes, _DEPTH
             )
-            rank, count = np.count_nonzero(excess.ratios > 1), len(excess.ratios)
+            rank, count = int(np.sum(excess.ratios > 1)), len(excess.ratios)
             self._axes = excess.axes[:, : rank + 2 * _SPARE_AXES]
             if count >= min(rank + _SPARE_AXES, p):
                 break
@@ -250,7 +248,8 @@ def _duality_gap(covariance: Floats, point: _Point, penalties: Floats, beta: flo
             return moved
 
         def effect(block: Floats) -> Floats:
-            return (span.T @ spread(block) @ span).ravel() + 1e-9 * block
+            moved: Floats = (span.T @ spread(block) @ span).ravel()
+            return moved + 1e-9 * block
 
         error = span.T @ slack @ span + beta * np.eye(rank)
         operator = LinearOperator((rank**2, rank**2), effect, dtype=float)
