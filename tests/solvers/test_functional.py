@@ -119,3 +119,15 @@ def test_stopping_short_is_reported_with_a_valid_estimate():
         solution = graphical_lasso(random_covariance(10, 60, seed=7), 0.02, 3, max_iter=1)
     assert not solution.converged
     assert np.linalg.eigvalsh(solution.estimate)[0] > 0
+
+
+def test_nearly_collinear_scores_with_a_tiny_penalty_are_solved():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(60, 4)) @ rng.normal(size=(4, 24)) + 0.02 * rng.normal(size=(60, 24))
+    S = np.corrcoef(scores, rowvar=False)
+    solution = graphical_lasso(S, 1e-3, block_size=4)
+    subgradients = tiles(np.linalg.inv(solution.estimate) - S, 4)
+
+    assert solution.converged
+    assert np.linalg.eigvalsh(solution.estimate)[0] > 0
+    assert np.linalg.norm(subgradients, axis=(2, 3)).max() < 1.05e-3

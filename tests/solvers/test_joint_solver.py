@@ -4,12 +4,14 @@ import gglasso_answers
 import numpy as np
 import pytest
 from block_oracle import solve_with_cvxpy
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from oracles import off_diagonal, random_covariance, tiles
+from sklearn.exceptions import ConvergenceWarning
 
 from blockggm import InputError, NoSolutionError
 from blockggm.solvers import graphical_lasso, joint_graphical_lasso
+from blockggm.solvers.glasso.blockwise.ascent import BlockAscent
 
 COUPLINGS = ("group", "fused", "fused_entries")
 SHAPES = [(2, 1), (3, 1), (2, 2), (3, 2)]  # groups, and scores per variable
@@ -95,6 +97,7 @@ def test_a_large_group_problem_meets_its_optimality_conditions(size):
     st.tuples(st.floats(-2, 0), st.floats(-2.5, 0)),
     st.sampled_from([1e-8, 1, 1e8]),
 )
+@example(464, (3, 2), "fused_entries", (0.0, -0.9765625), 1e-8)
 def test_order_and_units_do_not_matter(seed, shape, coupling, log_penalties, unit):
     (n_groups, size), rng = shape, np.random.default_rng(seed)
     sizes, penalties = rng.integers(5, 40, n_groups), 10.0 ** np.array(log_penalties)
@@ -180,3 +183,44 @@ def test_fusing_scores_of_very_different_variance_takes_few_sweeps(coupling, siz
     assert solution.converged
     assert solution.n_iter <= 15
     assert (tiles(solution.estimate[0], 4) != 0).any(axis=(2, 3)).sum() > 20
+
+
+@pytest.mark.parametrize("coupling", COUPLINGS)
+@pytest.mark.parametrize(("n_groups", "size"), [(3, 1), (3, 2)])
+def test_newtons_method_alone_agrees_with_cvxpy(coupling, n_groups, size, monkeypatch):
+    monkeypatch.setattr(BlockAscent, "sweep", lambda *_: np.nan)
+    sizes, S = [30, 5, 14], related_covariances([30, 5, 14], 3 * size, seed=1)
+    penalty = off_diagonal(0.08, 3) + np.diag([0, 0, 0.02])
+    penalty[0, 2] = penalty[2, 0] = 3
+    least, minimiser, _ = solve_with_cvxpy(S, penalty, size, 0.07, coupling, sizes)
+    barred = np.where(penalty == 3, np.inf, penalty)
+    solution = joint_graphical_lasso(S, barred, 0.07, coupling, sizes, size)
+
+    assert solution.objective == pytest.approx(least, abs=1e-6)
+    np.testing.assert_array_equal(solution.estimate == 0, abs(minimiser) < 1e-5)
+
+
+def badly_scaled(seed):
+    """Variances from 1e-4 to 1e4, small groups, and penalties that most entries hardly feel."""
+    rng = np.random.default_rng(seed)
+    n_groups, size = SHAPES[2 + seed % 2]
+    sizes, spread = rng.integers(5, 20, n_groups), 10 ** rng.uniform(-2, 2, 5 * size)
+    S = related_covariances(sizes, 5 * size, seed) * np.outer(spread, spread)
+    return S, *10 ** rng.uniform(-4, -2, 2), COUPLINGS[seed % 3], sizes, size
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_badly_scaled_problems_are_solved(seed):
+    solution = joint_graphical_lasso(*badly_scaled(seed))
+    assert solution.converged
+    np.linalg.cholesky(solution.estimate)
+
+
+@pytest.mark.parametrize("max_iter", [1, 3])
+def test_an_estimate_that_stops_short_is_positive_definite_with_its_true_objective(max_iter):
+    S = related_covariances([5, 6], 8, seed=7) + 30
+    _, _, objective = solve_with_cvxpy(S, off_diagonal(1e-3, 4), 2, 1e-3, "fused", (1, 1))
+    with pytest.warns(ConvergenceWarning, match="stopped short"):
+        solution = joint_graphical_lasso(S, 1e-3, 1e-3, "fused", block_size=2, max_iter=max_iter)
+    assert np.linalg.eigvalsh(solution.estimate).min() > 0
+    assert solution.objective == pytest.approx(objective(solution.estimate))

@@ -93,10 +93,10 @@ class JointGraphicalLasso(CurveParameters, FactorParameters, TableParameters, Ne
         return {label: covariance_of(own) for label, own in self.sparse_precisions_.items()}
 
     def _bytes_to_solve(self, sample: Sample) -> float:
-        """A fusion also keeps a matrix or two for each two groups."""
+        """A fusion of curves also keeps a matrix or two for each two groups."""
         n_groups, n_scores = sample.n_groups, sample.n_variables * sample.block_size
         fuses = self.coupling != "group" and not (self._is_automatic and self.criterion == "fdr")
-        n_matrices = fuses * n_groups**2 * (1 + (n_groups > 2))
+        n_matrices = fuses * (sample.block_size > 1) * n_groups**2 * (1 + (n_groups > 2))
         return super()._bytes_to_solve(sample) + 8.0 * n_matrices * n_scores**2
 
     def _adjusted(

@@ -1,7 +1,7 @@
 """Drive the column sweeps on one part of a graphical lasso until the duality gap is small."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -87,27 +87,40 @@ class Ascent(ABC):
     def _expected_gap_per_step(self, goal: float) -> float:
         """Guess the certified gap over the last step's size. The guess is revised if it fails."""
 
+    @property
+    def _sweeps_before_newton(self) -> float:
+        """How many sweeps cost about as much as `_newton`. Infinite if there is no such method."""
+        return np.inf
+
+    def _newton(self) -> Iterator[Certified]:
+        """Yield ever better estimates by a method that ill-conditioning does not slow."""
+        yield from ()
+
     def solve(self, goal: float, max_sweeps: int, warm: bool) -> Certified:
         """Return the best estimate found while trying to bring the gap down to `goal`."""
         best = None
-        for mode in (*_BOLD, _CAREFUL):
-            if mode is _CAREFUL:
-                self._enter_interior()
-            else:
-                self.prepare(mode)
-                if not warm:
-                    self.restart(least_shrinkage=0.01 if mode is _BOLD[0] else 0.0)
-            result = self._ascend(mode, goal, max_sweeps)
-            warm = result is not None and result.gap < np.inf
-            if result is not None and (best is None or result.gap < best.gap):
-                best = result
+        for result in self._attempts(goal, max_sweeps, warm):
+            if result is not None and result.objective.most < np.inf:
+                best = min(best or result, result, key=lambda own: (own.gap, own.objective.most))
             if (best is not None and best.gap <= goal) or self.n_sweeps >= max_sweeps:
                 break
-        if best is None or best.objective.most == np.inf:
-            return replace(self.without_edges(), gap=np.inf)
-        return best
+        return best or replace(self.without_edges(), gap=np.inf)
 
-    def _ascend(self, mode: Mode, goal: float, max_sweeps: int) -> Certified | None:
+    def _attempts(self, goal: float, max_sweeps: int, warm: bool) -> Iterator[Certified | None]:
+        most = min(max_sweeps, self._sweeps_before_newton)
+        for mode in _BOLD:
+            self.prepare(mode)
+            if not warm:
+                self.restart(least_shrinkage=0.01 if mode is _BOLD[0] else 0.0)
+            yield (result := self._ascend(mode, goal, most))
+            warm = result is not None and result.gap < np.inf
+            if self.n_sweeps >= most:
+                break
+        self._enter_interior()
+        yield from self._newton()
+        yield self._ascend(_CAREFUL, goal, max_sweeps)
+
+    def _ascend(self, mode: Mode, goal: float, max_sweeps: float) -> Certified | None:
         # A certificate can cost more than a sweep, so the step's size predicts when it will pass.
         gap_per_step = self._expected_gap_per_step(goal)
         relaxation, smallest, previous, stalled = 1.0, np.inf, np.inf, 0

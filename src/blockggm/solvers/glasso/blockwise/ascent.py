@@ -1,5 +1,7 @@
 """One part of a blockwise problem: its starts, sweeps and certificate."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from blockggm.numerics.arrays import Floats
@@ -7,6 +9,7 @@ from blockggm.numerics.linalg import inverse, log_determinant
 from blockggm.solvers.glasso.ascent import Ascent, Certified, Mode, Objective, is_well_inside
 from blockggm.solvers.glasso.blockwise.columns import update_columns
 from blockggm.solvers.glasso.blockwise.groups import Groups
+from blockggm.solvers.glasso.blockwise.newton import count_unknowns, newton_points
 from blockggm.solvers.glasso.blockwise.pairs import certify_pairs
 from blockggm.solvers.glasso.blockwise.penalty import GROUP_LASSO, Penalty
 from blockggm.solvers.glasso.blockwise.starts import shrunk_covariances
@@ -15,6 +18,7 @@ from blockggm.solvers.rotation import rotated_symmetric
 # Python sees Ctrl-C between batches of this many variables.
 _BATCH = 32
 _REFRESH = 8
+_MOST_UNKNOWNS = 5000
 
 
 class BlockAscent(Ascent):
@@ -28,7 +32,7 @@ class BlockAscent(Ascent):
         self.penalty, self._axes = penalty, axes
         # Keeping these between sweeps lets even the slowest steps of `fuse` converge.
         n_groups, size = len(groups.weights), groups.block_size
-        entries = size**2 if penalty.kind is not GROUP_LASSO and n_groups * size > 2 else 0
+        entries = size**2 if penalty.kind is not GROUP_LASSO and size > 1 else 0
         entries *= 2 if n_groups > 2 else 1
         self._pair_duals = np.zeros((*penalty.sparsity.shape, n_groups, n_groups, entries))
 
@@ -53,6 +57,7 @@ class BlockAscent(Ascent):
     def restart(self, least_shrinkage: float) -> None:
         self.dual = shrunk_covariances(self.groups, self.penalty, least_shrinkage)
         self.precision = _diagonal(1 / np.einsum("qii->qi", self.dual))
+        self._pair_duals[:] = 0  # A breakdown leaves NaN there.
 
     def without_ridge(self, ridge: float) -> Floats:
         # Sweeps leave W only nearly feasible, which could hide that there is no solution.
@@ -90,16 +95,46 @@ class BlockAscent(Ascent):
     def certify(self) -> Certified:
         """The groups' matrices follow one another along the diagonal."""
         primal, dual, linear = certify_pairs(*self._state)
-        estimate = rotated_symmetric(primal, self._axes)
-        group, rows, columns = np.unravel_index(np.flatnonzero(estimate != 0), dual.shape)
-        values, shift = estimate[group, rows, columns], group * primal.shape[1]
-        objective = linear - self._log_determinant(primal)
+        objective = linear - self._log_determinant(primal) if np.isfinite(linear) else np.inf
         gap = max(objective - dual.shape[1] - self._log_determinant(dual), 0.0)
+        return self._certified(primal, objective, gap)
+
+    def _certified(self, primal: Floats, objective: float, gap: float) -> Certified:
+        estimate = rotated_symmetric(primal, self._axes)
+        group, rows, columns = np.unravel_index(np.flatnonzero(estimate != 0), primal.shape)
+        values, shift = estimate[group, rows, columns], group * primal.shape[1]
         return Certified(rows + shift, columns + shift, values, Objective.known(objective), gap)
 
     def without_edges(self) -> Certified:
+        """All groups get the same estimate, which costs no coupling."""
         self.restart(least_shrinkage=1.0)
-        return self.certify()
+        weights, n_groups = self.groups.weights, len(self.dual)
+        diagonal = 1 / np.einsum("q,qii->i", weights, self.dual)
+        norms = np.linalg.norm(diagonal.reshape(-1, self.groups.block_size), axis=1)
+        objective = np.einsum("q,qii,i->", weights, self.groups.covariances, diagonal)
+        objective += n_groups * norms @ self.penalty.sparsity.diagonal() - np.log(diagonal).sum()
+        return self._certified(_diagonal(np.tile(diagonal, (n_groups, 1))), objective, np.inf)
+
+    @property
+    def _sweeps_before_newton(self) -> float:
+        count = count_unknowns(self.groups, self.penalty)
+        return 60 + (count / 200) ** 2 if count <= _MOST_UNKNOWNS else np.inf
+
+    def _newton(self) -> Iterator[Certified]:
+        if self._sweeps_before_newton == np.inf:
+            return
+        size, count = self.groups.block_size, len(self.penalty.sparsity)
+        later, earlier = np.tril_indices(len(self.dual), -1)
+        for point in newton_points(self.groups, self.penalty, self.dual):
+            self.precision, self.dual = point.precision, point.dual
+            self.n_sweeps += point.n_steps
+            if self._pair_duals.size:
+                links = point.links.reshape(-1, count, size, count, size).transpose(1, 3, 0, 2, 4)
+                self._pair_duals[:] = 0
+                self._pair_duals[:, :, later, earlier, : size**2] = links.reshape(
+                    count, count, -1, size**2
+                )
+            yield self.certify()
 
     def warm_start(self) -> tuple[Floats, Floats]:
         return self.dual, self.precision

@@ -3,8 +3,9 @@
 import numpy as np
 
 from blockggm.numerics.arrays import Floats
-from blockggm.numerics.compiled import ZERO, inner_kernel, keep_small
+from blockggm.numerics.compiled import inner_kernel, keep_small
 from blockggm.solvers.glasso.blockwise.groups import Groups, dimensions
+from blockggm.solvers.glasso.blockwise.many_numbers import fuse_many_numbers
 from blockggm.solvers.glasso.blockwise.penalty import (
     BEFORE,
     BLOCKS,
@@ -22,6 +23,29 @@ _MOST_PASSES = 200
 
 @inner_kernel
 def fuse(pair: Floats, duals: Floats, groups: Groups, terms: Terms, looseness: float) -> None:
+    """Tables take an exact step, and use no `duals`."""
+    keep_small()
+    _fuse(pair, duals, groups, groups.side, terms, looseness)
+
+
+@inner_kernel
+def _fuse(
+    pair: Floats, duals: Floats, groups: Groups, side: int | None, terms: Terms, looseness: float
+) -> None:
+    """Numba compiles only one side of a test for None, if that is on an argument."""
+    keep_small()
+    if side is not None:
+        _fuse_blocks(pair, duals, groups, terms, looseness)
+    elif len(groups.weights) == 2:
+        fuse_two_numbers(pair, terms)
+    else:
+        fuse_many_numbers(pair, terms)
+
+
+@inner_kernel
+def _fuse_blocks(
+    pair: Floats, duals: Floats, groups: Groups, terms: Terms, looseness: float
+) -> None:
     """Each two groups' difference has a dual variable, and those are updated in turn.
 
     `duals`, Q × Q × M², may hold those of a similar step. [q, r] is for groups q > r, and [r, q] is
@@ -29,10 +53,6 @@ def fuse(pair: Floats, duals: Floats, groups: Groups, terms: Terms, looseness: f
     """
     keep_small()
     n_groups, side = dimensions(groups)
-    if n_groups == 2 and side == 1:
-        pair[SPARE, 0, 0], pair[SPARE, 1, 0] = pair[LINEAR, 0, 0], pair[LINEAR, 1, 0]
-        fuse_two_numbers(pair, ZERO, ZERO + 1, terms)
-        return
     x, h, size = pair[BLOCKS], pair[CURVATURE], side * side
     for q in range(n_groups):
         for i in range(size):
@@ -82,10 +102,7 @@ def _update(
         pair[SPARE, q, i] = pair[LINEAR, q, i] - _links(duals, groups, q, r, i)
         pair[SPARE, r, i] = pair[LINEAR, r, i] - _links(duals, groups, r, q, i)
         pair[LINK, 1, i] = duals[r, q, i]
-    if side == 1:
-        fuse_two_numbers(pair, q, r, terms)
-    else:
-        fuse_two_blocks(pair, q, r, terms, looseness)
+    fuse_two_blocks(pair, q, r, terms, looseness)
     moved = 0.0
     for i in range(side * side):
         give = 1 / pair[CURVATURE, q, i] + 1 / pair[CURVATURE, r, i]

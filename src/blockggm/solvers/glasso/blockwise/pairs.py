@@ -188,7 +188,7 @@ def new_workspace(groups: Groups) -> tuple[Floats, Floats]:
 def clear(duals: Floats, groups: Groups) -> None:
     keep_small()
     n_groups, size = dimensions(groups)
-    for q in range(n_groups):
+    for q in range(n_groups if size > 1 else 0):
         for r in range(n_groups):
             for i in range(size * size):
                 duals[q, r, i] = 0

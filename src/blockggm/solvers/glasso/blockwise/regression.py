@@ -31,6 +31,7 @@ from blockggm.solvers.glasso.blockwise.proximal import shrink_pair
 _MOST_PASSES = 200
 _MOST_RETREATS = 30
 _STEP_LOOSENESS = 0.03
+_LONGEST_LEAP = 4.0
 
 
 class Regression(NamedTuple):
@@ -78,12 +79,27 @@ def regress(regression: Regression, penalty: Penalty, looseness: float) -> bool:
             break
         remembered *= moved < 2 * previous
         extrapolate(history, remembered, point, step)
-        if not _condition(regression):
+        if _has_leapt(regression, history.points[remembered % MEMORY]) or not _condition(
+            regression
+        ):
             for i in range(len(point)):
                 point[i] = history.points[remembered % MEMORY, i]
             _condition(regression)
         previous, remembered = moved, remembered + 1
     return bool(np.isfinite(moved))
+
+
+@inner_kernel
+def _has_leapt(regression: Regression, before: Floats) -> bool:
+    """Far out the loss is so flat that steps are small, which can lure an extrapolation there."""
+    keep_small()
+    n_groups, size = dimensions(regression.groups)
+    width, leapt = regression.state.shape[3], False
+    for q in range(n_groups):
+        for a in range(size):
+            earlier = before[(q * size + a) * width + a]
+            leapt |= regression.state[0, q, a, a] > _LONGEST_LEAP * earlier
+    return leapt
 
 
 @allocating_kernel

@@ -21,6 +21,7 @@ from blockggm.solvers.glasso.blockwise.penalty import (
     CURVATURE,
     FUSED,
     JOINT,
+    LINEAR,
     LINK,
     OWN,
     SPARE,
@@ -33,20 +34,16 @@ _ROUNDING = 1e-13
 
 
 @inner_kernel
-def fuse_two_numbers(pair: Floats, q: int, r: int, terms: Terms) -> None:
-    """The first is above the second, or below it, or they are one number."""
-    g, h = (pair[SPARE, q, 0], pair[SPARE, r, 0]), (pair[CURVATURE, q, 0], pair[CURVATURE, r, 0])
+def fuse_two_numbers(pair: Floats, terms: Terms) -> None:
+    """The first is above the second, or below it, or they are one number. LINEAR holds g."""
+    g, h = (pair[LINEAR, 0, 0], pair[LINEAR, 1, 0]), (pair[CURVATURE, 0, 0], pair[CURVATURE, 1, 0])
     first = second = soft_threshold(g[0] + g[1], 2 * terms.sparsity) / (h[0] + h[1])
-    link = (g[0] - g[1] - (h[0] - h[1]) * first) / 2
-    link = min(max(link, -terms.coupling), terms.coupling)
     for sign in (-1.0, 1.0):
         one = soft_threshold(g[0] - sign * terms.coupling, terms.sparsity) / h[0]
         other = soft_threshold(g[1] + sign * terms.coupling, terms.sparsity) / h[1]
         if sign * (one - other) > 0:
-            first, second, link = one, other, sign * terms.coupling
-    pair[BLOCKS, q, 0], pair[BLOCKS, r, 0] = first, second
-    pair[OWN, q, 0], pair[OWN, r, 0] = g[0] - h[0] * first - link, g[1] - h[1] * second + link
-    pair[LINK, 0, 0], pair[LINK, 1, 0] = link, first - second
+            first, second = one, other
+    pair[BLOCKS, 0, 0], pair[BLOCKS, 1, 0] = first, second
 
 
 class _Secant(NamedTuple):
