@@ -124,7 +124,7 @@ _TABLES = {
 _DATA = _TABLES | {
     "components": (
         "Curves were fitted on {n_basis} {functions} and reduced to {n_components:#component} "
-        "each, which keep {explained:.0%} of the smoothed variance."
+        "each, which keep {explained:.0%} of the variance net of white noise."
     ),
     "covariates": "The means were adjusted for {names:list} by least squares.",
     "sample_gains": "The samples differ in amplitude, so each was divided by its own gain.",

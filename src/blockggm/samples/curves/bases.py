@@ -14,9 +14,12 @@ BasisKind: TypeAlias = Literal["bspline", "fourier"]
 
 @dataclass(frozen=True)
 class Basis:
-    """`size` cubic B-splines on even knots, or the first `size` Fourier functions."""
+    """`size` cubic B-splines on even knots, or the first `size` Fourier functions or cosines.
 
-    kind: BasisKind
+    Only the cosines stay well conditioned on an even grid up to its highest frequency.
+    """
+
+    kind: BasisKind | Literal["cosine"]
     size: int
     start: float
     stop: float
@@ -26,27 +29,29 @@ class Basis:
         position = (np.asarray(times, dtype=float) - self.start) / (self.stop - self.start)
         inside = (position >= 0) & (position <= 1)
         position = np.where(inside, position, 0)
-        if self.kind == "fourier":
-            values = self._waves(position)
-        else:
+        if self.kind == "bspline":
             values = self._splines(position, self._orthonormaliser)
+        else:
+            values = self._waves(position)
         values[~inside] = 0
         return values
 
     @cached_property
     def roughness(self) -> Floats:
         """The matrix of ∫ f′ g′ over pairs of basis functions."""
-        if self.kind == "fourier":
+        if self.kind != "bspline":
             return np.diag((2 * np.pi * self._frequencies) ** 2)
         return self._spline_products(self._orthonormaliser, derivative=1)
 
     @property
     def _frequencies(self) -> Floats:
-        return np.ceil(np.arange(self.size) / 2)
+        halves = np.arange(self.size) / 2
+        return np.ceil(halves) if self.kind == "fourier" else halves
 
     def _waves(self, position: Floats) -> Floats:
         angles = 2 * np.pi * position[..., None] * self._frequencies
-        waves: Floats = np.sqrt(2) * np.cos(angles - np.arange(self.size) % 2 * np.pi / 2)
+        sines = np.arange(self.size) % 2 * (self.kind == "fourier")
+        waves: Floats = np.sqrt(2) * np.cos(angles - sines * np.pi / 2)
         waves[..., 0] = 1
         return waves
 

@@ -15,13 +15,17 @@ from blockggm.samples.curves.smoothing import (
     fit_smoother,
     given_size,
     is_complete,
+    mean_squares,
     suits_least_squares,
 )
+from blockggm.samples.curves.spectrum import Spectrum, even_grid
 from blockggm.samples.preparation import Settings
 
 _EXPLAINED = 0.95
 _MOST_COMPONENTS = 10
 _SAMPLES_PER_COMPONENT = 5
+# By whether the curves are complete. With gaps, each has its own system of equations.
+_MOST_COSINES = {True: 1024, False: 128}
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,8 @@ class FunctionalBasis:
     components : array of shape (p, L, M)
         The eigenfunctions' coefficients on those.
     explained : float
-        The share of the smoothed curves' variance that they carry, averaged over variables.
+        The share of the data's variance, net of white noise, that they carry, averaged over
+        variables. Off an even grid, all that the basis misses is taken for white noise.
     means : list of MeanCurves
         One per group.
     """
@@ -81,12 +86,19 @@ def fit_fpca(
     members = [groups == group for group in range(groups.max() + 1)]
     means = [fit_means(curves[rows], _rows_of(times, rows), domain) for rows in members]
     _centre(curves, times, groups, means)
+    grid = even_grid(times)
+    spectrum = None if grid is None else Spectrum.of(curves)
     if settings.n_basis == "auto":
         least = 2 if settings.n_components == "auto" else settings.n_components
         basis = choose_size(domain, curves, times, least)
+        if spectrum and grid is not None:
+            basis = spectrum.widened(basis, grid, least, _MOST_COSINES[is_complete(curves, times)])
     else:
         basis = given_size(domain, settings.n_basis, curves.shape[2])
     smoother, coefficients = fit_smoother(basis, curves, times)
+    if spectrum and basis.kind == "cosine" and smoother.priors is None:
+        # So many functions may leave no residual to measure the noise by.
+        smoother = replace(smoother, noise=spectrum.noise)
 
     # Every sample counts equally. Favouring a small group would fit its noise, and fake a change.
     variances, directions = _principal_axes(np.nan_to_num(coefficients) / np.sqrt(len(curves)))
@@ -94,9 +106,13 @@ def fit_fpca(
         design = basis(times[0, 0])
         leaked = np.trace(np.linalg.inv(design.T @ design)) / basis.size
         variances = (variances - leaked * smoother.noise[:, None]).clip(1e-12 * variances[:, :1])
-    explained = (variances.cumsum(axis=1) / variances.sum(axis=1, keepdims=True)).mean(axis=0)
-    count = _count_components(settings, explained, int(np.bincount(groups).min()))
-    fitted = FunctionalBasis(smoother, directions[..., :count], float(explained[count - 1]), means)
+    smoothed = variances.sum(axis=1)
+    shares = (variances.cumsum(axis=1) / smoothed[:, None]).mean(axis=0)
+    count = _count_components(settings, shares, int(np.bincount(groups).min()))
+    # What the basis takes for noise may be a signal that it misses.
+    signal = np.maximum(smoothed, mean_squares(curves) - spectrum.noise) if spectrum else smoothed
+    explained = float(np.mean(variances[:, :count].sum(axis=1) / signal))
+    fitted = FunctionalBasis(smoother, directions[..., :count], explained, means)
     return fitted, _project(coefficients, fitted.components)
 
 

@@ -16,6 +16,7 @@ from blockggm.samples.sample import Sample
 from blockggm.steps import Step, step
 
 _FEWEST_TIMES = 101
+_FUNCTIONS = {"bspline": "B-splines", "fourier": "waves", "cosine": "cosines"}
 
 
 def prepare_curves(
@@ -86,7 +87,7 @@ def _steps(curves: Curves, fitted: FunctionalBasis, n_gaps: int) -> list[Step]:
         step(
             "components",
             n_basis=basis.size,
-            functions="B-splines" if basis.kind == "bspline" else "waves",
+            functions=_FUNCTIONS[basis.kind],
             n_components=fitted.components.shape[2],
             explained=fitted.explained,
         )

@@ -77,7 +77,7 @@ def choose_size(basis: Basis, curves: Floats, times: Floats, least: int) -> Basi
     n, p, _ = curves.shape
     chosen = np.unique(np.linspace(0, n * p - 1, _CURVES_FOR_TUNING).astype(int))
     variables, samples = np.divmod(chosen, n)
-    scale = np.sqrt(_mean_squares(curves))[variables, None]
+    scale = np.sqrt(mean_squares(curves))[variables, None]
     some = curves[samples, variables] / np.where(scale > 0, scale, 1)
     shared = times.shape[:2] == (1, 1)
     some_times = times[0] if shared else np.broadcast_to(times, curves.shape)[samples, variables]
@@ -153,6 +153,6 @@ def _learn_prior(basis: Basis, curves: Floats, times: Floats) -> tuple[Floats, f
     return prior, noise, evidence.posterior(np.linalg.inv(prior), noise).means
 
 
-def _mean_squares(curves: Floats) -> Floats:
+def mean_squares(curves: Floats) -> Floats:
     squares: Floats = np.einsum("npt,npt->p", curves, curves) / curves[:, 0].size
     return np.nanmean(curves**2, axis=(0, 2)) if np.isnan(squares).any() else squares
