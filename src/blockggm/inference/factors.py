@@ -97,11 +97,11 @@ def _refitted(sample: Sample, fit: FactorFit, least_gain: float) -> FactorFit:
     """Raise the likelihood on the same graph, by turns in Θ and in B."""
     hidden, rest = fit.hidden, fit.rest
     for _ in range(_REFITS if fit.count else 1):
-        rest = _deflated(sample, hidden)
+        rest = deflated(sample, hidden)
         precision = refitted_precision(rest, fit.pairs, _ROUGH_GAP).estimate
         hidden = _excess(sample, precision, hidden.axes, len(hidden.ratios))
         hidden = hidden.of(hidden.gains > least_gain)
-    return FactorFit(hidden, _deflated(sample, hidden), fit.pairs, precision)
+    return FactorFit(hidden, deflated(sample, hidden), fit.pairs, precision)
 
 
 def _ebic(sample: Sample, fit: FactorFit) -> float:
@@ -175,7 +175,7 @@ def without_each_groups_factors(sample: Sample, fits: list[FactorFit]) -> Sample
     )
 
 
-def _deflated(sample: Sample, hidden: Excess) -> Sample:
+def deflated(sample: Sample, hidden: Excess) -> Sample:
     """Return the sample of one group, with the variance of these factors taken out."""
     if not len(hidden.ratios):
         return sample

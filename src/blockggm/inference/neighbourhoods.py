@@ -78,6 +78,11 @@ class Neighbourhoods:
         self.sample, self.groups = sample, sample.by_group()
         self.regressors = [Regressor(group) for group in self.groups]
 
+    def reweigh(self, prior: Prior, fdr: float) -> None:
+        """Keep the graph and the candidates, to be settled under another prior."""
+        self.prior, self.fdr = prior, fdr
+        self._consider(self._pairs, self.pairs, self.promising)
+
     def _consider(self, candidates: Ints, neighbours: Ints, promising: Ints) -> None:
         def keys_of(pairs: Ints) -> Ints:
             keys: Ints = np.minimum(*pairs.T) * self._p + np.maximum(*pairs.T)
@@ -156,7 +161,7 @@ class Neighbourhoods:
         self._deviances[changed] = (roots**2).sum(axis=0)
         self._stale[:] = False
 
-    def evidence(self, chosen: Ints | Mask) -> Evidence:
+    def evidence(self, chosen: Ints | Mask | slice) -> Evidence:
         pairs, inside, known = self._pairs[chosen], self._inside[chosen], self._observed[:, chosen]
         # Imputation draws a pair outside the graph towards zero, and follows one inside it.
         shares = np.divide(1, known, out=known, where=~inside & (known > 0))

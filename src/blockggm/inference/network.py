@@ -31,14 +31,25 @@ def tested_network(
     sample: Sample, prior: Prior, fdr: float, candidates: Ints | None = None
 ) -> TestedNetwork:
     """Select neighbourhoods stepwise, from all pairs or from the `candidates`, and test them."""
+    return tested_neighbourhoods(selected_neighbourhoods(sample, prior, fdr, candidates))
+
+
+def selected_neighbourhoods(
+    sample: Sample, prior: Prior, fdr: float, candidates: Ints | None = None
+) -> Neighbourhoods:
     around = Neighbourhoods(sample, prior, fdr, prior.kept if candidates is None else candidates)
+    return settled_neighbourhoods(around, candidates is None)
+
+
+def settled_neighbourhoods(around: Neighbourhoods, may_screen: bool) -> Neighbourhoods:
+    """Go on until the graph and the imputed values stand still."""
     for index in range(_MOST_IMPUTATIONS):
-        screens = candidates is None and index < _MOST_SCREENINGS
+        screens = may_screen and index < _MOST_SCREENINGS
         if screens:
             around.screen()
         n_changed = around.settle()
         settled = not screens or n_changed <= _SETTLED * len(around.pairs)
-        if not sample.is_complete:
+        if not around.sample.is_complete:
             precision = refitted_precision(around.sample, around.pairs, _IMPUTATION_GAP).estimate
             imputed, is_still = around.sample.rows.imputed(precision)
             settled &= is_still
@@ -46,6 +57,10 @@ def tested_network(
                 around.use(imputed)
         if settled:
             break
-    most = around.most
+    return around
+
+
+def tested_neighbourhoods(around: Neighbourhoods) -> TestedNetwork:
+    sample, most = around.sample, around.most
     n_saturated = np.count_nonzero(around.degrees >= most) * (most < sample.n_variables - 1)
     return TestedNetwork(tested_edges(around), around.sample, around.promising, int(n_saturated))

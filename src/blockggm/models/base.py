@@ -298,6 +298,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _new_sample(self, X: Any, y: Any = None, covariates: Any = None) -> Sample:
         """Return new samples' scores, on the fitted means, scales and basis."""
+        data, design = self._new_data(X, y)
+        return self._preparation.transform(data, design, covariates)
+
+    def _new_data(self, X: Any, y: Any = None) -> tuple[Data, Design]:
         check_is_fitted(self)
         data, names = self._data(X), self._preparation.names
         if len(data.names) != len(names):
@@ -307,8 +311,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             )
         if data.names != names and _unnamed(len(names)) not in (data.names, names):
             raise InputError(f"Pass the variables in the fitted order: {quoted(names)}.")
-        design = self._design(data, y).among(self._classes)
-        return self._preparation.transform(data, design, covariates)
+        return data, self._design(data, y).among(self._classes)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -134,6 +134,10 @@ class Preparation:
 
         Without `covariates`, the samples are taken to have the fitted samples' mean ones.
         """
+        return Scores.completed(self.centred(data, design, covariates), self.block_size, design)
+
+    def centred(self, data: Any, design: Design, covariates: Any = None) -> Floats:
+        """Return what `transform` does, with the gaps left in."""
         if self.to_scores is None or not isinstance(data, self.kind):
             raise InputError("Scoring needs samples of the kind that the model was fitted on.")
         values = self.to_scores(data, design.groups).reshape(len(design.groups), -1)
@@ -145,10 +149,10 @@ class Preparation:
             if design.has_trait:
                 matrix[:, -1] = design.trait
             values = self.adjustment.removed(values, matrix, design.groups)
-        centred = (values - self.means[design.groups]) / self.scale
+        centred: Floats = (values - self.means[design.groups]) / self.scale
         if self.gains is not None:
             centred /= self.gains[design.groups]
-        return Scores.completed(centred, self.block_size, design)
+        return centred
 
 
 def standardised(

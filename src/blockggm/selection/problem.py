@@ -8,8 +8,9 @@ from scipy import sparse
 
 from blockggm.inference.differences.sides import Comparison, Frame
 from blockggm.inference.edges import EdgeTable
+from blockggm.inference.network import TestedNetwork, tested_network
 from blockggm.inference.prior import Prior
-from blockggm.numerics.arrays import Floats
+from blockggm.numerics.arrays import Floats, Ints
 from blockggm.samples.sample import Sample
 from blockggm.solvers.solution import Solution
 
@@ -108,9 +109,9 @@ class LikelihoodProblem(Problem, Protocol):
     gap: float
     prior: Prior
 
-    def testing_prior(self) -> Prior:
-        """Return how the pairs share the error rate of the tests."""
-        return self.prior
+    def tested(self, fdr: float, candidates: Ints | None = None) -> TestedNetwork:
+        """Test all pairs, or the `candidates`."""
+        return tested_network(self.sample, self.prior, fdr, candidates)
 
     def chance_alpha(self, level: float) -> float:
         """Return the penalty at which this share of unconnected pairs become edges."""

@@ -93,7 +93,7 @@ def measure_stability(halves: Subsamples, reported: Fit, choice: Choice) -> Stab
         nodes.append(centralities(fit.weights + fit.weights.T))
         counts, n_used = counts + edges * fit.support, n_used + 1
         if reported.modules is not None and fit.modules is not None:
-            overlaps += _best_jaccard(reported.modules > 0, fit.modules > 0)
+            overlaps += _best_jaccard(reported.modules != 0, fit.modules != 0)
     frequencies = sparse.csr_array(counts / n_used if n_used else edges * np.nan)
     spreads = {
         f"{name}_sd": np.std([each[name] for each in nodes], axis=0, ddof=1)

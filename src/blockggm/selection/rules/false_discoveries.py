@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from blockggm.inference.likelihood import MOST_CONNECTED, largest_component, refitted_precision
-from blockggm.inference.network import TestedNetwork, tested_network
+from blockggm.inference.network import TestedNetwork
 from blockggm.numerics.arrays import Ints
 from blockggm.selection.problem import Fit, LikelihoodProblem
 from blockggm.selection.rule import Choice, Rule
@@ -21,7 +21,7 @@ class FalseDiscoveries(Rule):
     fdr: float
 
     def choose(self, problem: LikelihoodProblem) -> Choice:
-        tested = tested_network(problem.sample, problem.testing_prior(), self.fdr)
+        tested = problem.tested(self.fdr)
         edges, p = tested.edges, problem.sample.n_variables
         level = self.fdr * (len(edges.pairs) + 1) / comb(p, 2)
         solution = refitted_precision(tested.sample, edges.pairs, problem.gap)
@@ -33,7 +33,7 @@ class FalseDiscoveries(Rule):
 
     def _repeat(self, whole: Fit, candidates: Ints, problem: LikelihoodProblem) -> Fit:
         """A pair that never came near to significance in all the samples is not tried in half."""
-        edges = tested_network(problem.sample, problem.testing_prior(), self.fdr, candidates).edges
+        edges = problem.tested(self.fdr, candidates).edges
         return Fit.of_tests(whole.alpha, whole.solution, edges, problem.sample.n_variables)
 
     def _steps(self, tested: TestedNetwork, level: float) -> list[Step]:
