@@ -57,8 +57,14 @@ def series(x, rng):
 
 
 def runs(x, rng):
-    """Each subject gives five rows, and half of their variance."""
-    return x + np.repeat(rng.permutation(x)[::5], 5, axis=0)[: len(x)]
+    """A sixth of the rows become subjects. Each gives five of the rest half of their variance."""
+    count = len(x) // 6
+    return x[: 5 * count] + np.repeat(x[-count:], 5, axis=0)
+
+
+def visits(x, rng):
+    """The same, with all first visits before all second visits."""
+    return np.vstack([runs(x, rng)[visit::5] for visit in range(5)])
 
 
 def drift(x, rng):
@@ -90,6 +96,8 @@ FAULTS = {
     "Random walks": lambda x, rng: x.cumsum(axis=0),
     "Drifts": drift,
     "Runs of five rows from a subject": runs,
+    "Five visits, one after another": visits,
+    "Five visits, in any order": lambda x, rng: rng.permutation(runs(x, rng)),
     "Every row twice": lambda x, rng: rng.permutation(np.repeat(x, 2, axis=0)),
     "Two totals": totals,
 }

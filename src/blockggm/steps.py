@@ -119,6 +119,10 @@ _TABLES = {
         "({latent:cite}). The penalty on the trace of the latter was {beta:.4g}."
     ),
     "factor_count": "The number of hidden factors was chosen by EBIC ({ebic:cite}).",
+    "subjects": (
+        "Small sets of rows were alike beyond chance, and were taken as repeated samples of "
+        "{count:#subject}. If the subjects are known, give them as `groups`."
+    ),
     "drift": "Several variables drifted down the rows, so each was freed of its quadratic trend.",
 }
 _DATA = _TABLES | {

@@ -26,6 +26,7 @@ from blockggm.samples.tables.series import (
     is_series,
     remaining_design_effect,
 )
+from blockggm.samples.tables.subjects import hidden_subjects
 from blockggm.steps import step
 
 
@@ -58,7 +59,7 @@ def treated(part: Part, names: list[str], settings: Settings) -> Treated:
     groups = [(part.values[rows], np.nan_to_num(residuals[rows])) for rows in members(design)]
     is_serial = any(is_series(own) for _, own in groups)
     if not is_serial and not any(is_drifting(*group) for group in groups):
-        return Treated(measured, design)
+        return _with_subjects(measured, design, [own for _, own in groups])
     # A trend or a random walk is far from normal, although its steps need not be.
     choices = [_whitened(each, design, is_serial) for each in (plain, measured) if each]
     best = max(choices, key=lambda choice: Marginals(choice.measured.values).normality.mean())
@@ -100,6 +101,16 @@ def _whitened(measured: Measured, design: Design, is_serial: bool) -> Treated:
         design.take(np.flatnonzero(kept)),
         float(np.average(effects, weights=np.bincount(design.groups))),
     )
+
+
+def _with_subjects(measured: Measured, design: Design, residuals: list[Floats]) -> Treated:
+    subjects = np.arange(len(design.groups))
+    for rows, own in zip(members(design), residuals, strict=True):
+        if (found := hidden_subjects(own)) is not None:
+            subjects[rows] = subjects.max() + 1 + found
+    design = replace(design, subjects=pd.factorize(subjects)[0])
+    steps = [step("subjects", count=design.n_subjects)] * (design.n_subjects < len(subjects))
+    return Treated(replace(measured, steps=measured.steps + steps), design)
 
 
 def _in_blocks(treated: Treated) -> Treated:
