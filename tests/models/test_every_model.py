@@ -173,7 +173,7 @@ def test_a_job_too_large_for_memory_is_refused_with_an_estimate(monkeypatch):
     monkeypatch.setattr("blockggm.numerics.memory.available_memory", lambda: 8 * 10**9)
     table = np.random.default_rng(0).normal(size=(6, 50_000))
     with pytest.raises(InputError, match=r"50,000 variables needs about 120.0 GB .* 8.0 GB"):
-        GraphicalLasso().fit(table)
+        GraphicalLasso(0.5).fit(table)
     table[0, 0] = np.nan
     with pytest.raises(InputError, match="missing values of 50,000 columns needs about"):
         DifferentialNetwork(0.5).fit(table, [0, 1] * 3)

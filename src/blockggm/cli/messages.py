@@ -18,6 +18,7 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*["]"""
 _MENTION = re.compile(
     rf"(?<!\w)(?:{_QUOTED})|`(?P<key>\w+)(?:=(?P<value>(?:{_QUOTED}|[^`'\"])+))?`"
 )
+_FIT_ARGUMENTS = {"groups": "subject", "covariates": "adjust"}
 
 
 def with_flags(text: str) -> str:
@@ -30,7 +31,7 @@ def with_flags(text: str) -> str:
 
 
 def _as_flag(mention: re.Match[str]) -> str:
-    flag, value = BY_KEY.get(mention["key"]), mention["value"]
+    flag, value = BY_KEY.get(_FIT_ARGUMENTS.get(mention["key"], mention["key"])), mention["value"]
     if flag is None:
         return mention[0]
     if value is None:

@@ -36,4 +36,5 @@ def prepare(data: Data, design: Design, settings: Settings) -> tuple[Sample, Pre
         raise InputError("A network needs at least 2 variables, and n_features = 1. Add others.")
     sample, preparation = kind_of(data).prepare(data, design, settings)
     scaling = step("standardized" if settings.standardize else "unstandardized")
-    return sample, replace(preparation, steps=[*preparation.steps, scaling])
+    steps = [*preparation.steps, scaling]
+    return sample, replace(preparation, steps=steps, is_signed=sample.is_signed)

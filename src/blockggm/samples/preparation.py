@@ -84,15 +84,11 @@ class Preparation:
     gains: Floats | None = None
     log_variances: Floats | None = None
     loadings: list[Floats] = field(default_factory=list)
+    is_signed: bool = True  # as the sample says
 
     @property
     def block_size(self) -> int:
         return len(self.scale) // len(self.order)
-
-    @property
-    def is_signed(self) -> bool:
-        """Whether a connection has a sign. That of a principal component is arbitrary."""
-        return "n_components" not in self.findings
 
     @property
     def positions(self) -> Ints:

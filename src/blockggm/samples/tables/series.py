@@ -24,12 +24,15 @@ def is_series(centred: Floats) -> bool:
     unit = _unit(centred)
     key = int(np.abs(_autocorrelations(unit)).argmax())
     # The key of a sort is one variable, or shows in many. The others follow it along smooth curves.
-    explained = [_trends(len(unit), 3), _quantiles(len(unit)), unit[:, key]]
-    if unit.shape[1] > 3:
-        explained.append(_slowest_component(unit))
-    rest = _residuals(np.delete(unit, key, axis=1), np.column_stack(explained))
-    # What the key explains almost whole, such as a total, leaves only the key's own wobble.
-    return _is_autocorrelated(rest[:, np.einsum("np,np->p", rest, rest) > 1e-4], n_smooth=6)
+    smooth = [_trends(len(unit), 3), _quantiles(len(unit))]
+    keys = [unit[:, key], *([_slowest_component(unit)] if unit.shape[1] > 3 else [])]
+    # A guess that is nearly the key would lend its wobble to the others, so try without it too.
+    for explained in (smooth, smooth + keys):
+        rest = _residuals(np.delete(unit, key, axis=1), np.column_stack(explained))
+        # What the key explains almost whole, such as a total, leaves only the key's own wobble.
+        if not _is_autocorrelated(rest[:, np.einsum("np,np->p", rest, rest) > 1e-4], n_smooth=6):
+            return False
+    return True
 
 
 def is_drifting(values: Floats, centred: Floats) -> bool:

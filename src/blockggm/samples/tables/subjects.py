@@ -12,7 +12,9 @@ _PROBES = 100
 _HARMLESS_LIKENESS = 0.2
 # Single pairs of rows stand out only over many variables, and all pairs must fit in memory.
 _FEWEST_VARIABLES, _MOST_ROWS = 50, 4000
-_FEWEST_TWINS, _CHANCE_PAIRS = 15, 2
+_CHANCE_PAIRS, _TWINNED = 2, 0.8
+# Sets of rows are joined if they are this much as alike as typical twins.
+_CUT = 0.6
 
 
 def hidden_subjects(centred: Floats) -> Ints | None:
@@ -24,10 +26,10 @@ def hidden_subjects(centred: Floats) -> Ints | None:
     unit /= np.sqrt(np.einsum("np,np->n", unit, unit))[:, None] + 1e-30
     # The correlations of a few rows with the rest rule out nearly every table.
     probes = unit[:count] @ unit[: 10 * _MOST_ROWS].T
-    subjects = None
+    subjects: Ints | None = None
     if period := _period(probes):
         subjects = np.arange(n) % period
-    elif p >= _FEWEST_VARIABLES and n <= _MOST_ROWS and _has_twins(probes, count // 4):
+    elif p >= _FEWEST_VARIABLES and n <= _MOST_ROWS and _twin_likeness(probes):
         subjects = _clusters(unit @ unit.T)
     if subjects is None:
         return None
@@ -47,26 +49,23 @@ def _period(probes: Floats) -> int:
     return int(lags[peaks > max(chance, _HARMLESS_LIKENESS)].min(initial=n) % n)
 
 
-def _has_twins(likeness: Floats, count: int) -> bool:
-    """Say whether so many rows have a twin. Independent rows are as often unlike as alike."""
-    pairs = np.triu(likeness, 1)
-    twins = pairs > _bar(pairs)
-    return bool(np.count_nonzero(twins.any(axis=1)) >= max(count, _FEWEST_TWINS))
+def _twin_likeness(likeness: Floats) -> float:
+    """Return the typical likeness of twins, or 0 unless nearly every row has one.
 
-
-def _bar(pairs: Floats) -> float:
-    """Return the likeness that only a few pairs reach by chance."""
-    unlike = np.partition(pairs, _CHANCE_PAIRS, axis=None)[_CHANCE_PAIRS]
-    return max(-float(unlike), _HARMLESS_LIKENESS)
+    Types of samples give twins only to some rows.
+    """
+    # Independent rows are as often unlike as alike. Each pair is here up to twice.
+    unlike = np.partition(likeness, 2 * _CHANCE_PAIRS, axis=None)[2 * _CHANCE_PAIRS]
+    twins = likeness > max(-unlike, _HARMLESS_LIKENESS)
+    np.fill_diagonal(twins, False)
+    return float(np.median(likeness[twins])) if twins.any(axis=1).mean() >= _TWINNED else 0.0
 
 
 def _clusters(likeness: Floats) -> Ints | None:
     from scipy.cluster.hierarchy import fcluster, linkage
 
-    pairs = likeness[np.triu_indices(len(likeness), 1)]
-    if not _has_twins(likeness, len(likeness) // 4):
+    if not (typical := _twin_likeness(likeness)):
         return None
-    typical = np.median(pairs[pairs > _bar(pairs)])
-    tree = linkage(np.maximum(1 - pairs, 0), "average")
-    subjects: Ints = fcluster(tree, 1 - 0.6 * typical, "distance") - 1
+    distances = np.maximum(1 - likeness[np.triu_indices(len(likeness), 1)], 0)
+    subjects: Ints = fcluster(linkage(distances, "average"), 1 - _CUT * typical, "distance") - 1
     return subjects
