@@ -31,6 +31,7 @@ class Summary:
     warnings: list[str] = field(default_factory=list)
     classes: list[str] = field(default_factory=list)
     group_sizes: list[int] = field(default_factory=list)
+    trait: str | None = None
     n_samples: int
     n_subjects: int | None = None
     n_missing: int
@@ -87,9 +88,18 @@ class Findings(Summary):
         return self.settings["alpha"] == "auto" and self.settings["n_edges"] is None
 
     @property
-    def is_signed(self) -> bool:
-        """Whether weights have a sign. Those of curves are norms."""
+    def has_scalar_edges(self) -> bool:
+        """Whether a connection is one number. That of two curves is a block of them."""
         return self.n_components is None
+
+    @property
+    def is_signed(self) -> bool:
+        """Whether weights have a sign. The norm of a block has none, nor a range over groups."""
+        return self.has_scalar_edges and not (self.is_difference and len(self.classes) > 2)
+
+    def did(self, name: str) -> bool:
+        """Whether the step of this name was taken."""
+        return any(each.name == name for each in self.steps)
 
     @cached_property
     def edges(self) -> pd.DataFrame:
@@ -128,7 +138,11 @@ class Findings(Summary):
 
     @property
     def group_columns(self) -> list[str]:
-        return [f"weight in {label}" for label in self.graphs]
+        """The columns of `edges` that hold each group's own value, in the order of `classes`."""
+        if self.graphs:
+            return [f"weight in {label}" for label in self.graphs]
+        own = (f"partial correlation in {label}" for label in self.classes)
+        return [column for column in own if column in self.graph.edges]
 
     def graph_of(self, group: Any = None) -> Graph:
         """Return one group's graph of a joint model, or with no group the whole graph."""
@@ -160,11 +174,17 @@ class Findings(Summary):
         """Map a pair's block of Δ, or of the precision, back to time: φ_source(s)ᵀ B φ_target(t).
 
         Rows are s and columns are t, both at `times`. A joint model gives the mean over its
-        groups, unless `group` picks one.
+        groups, unless `group` picks one. A difference among three or more needs a `group`, which
+        is compared with the rest.
         """
         if self.eigenfunctions is None:
             raise InputError("Only curves have a surface over time. For a table, use plot_matrix.")
-        names, size = self.graph_of(group).names, self.eigenfunctions.shape[2]
+        if self.is_difference and len(self.matrices) > 1:
+            if group is None or str(group) not in self.classes:
+                raise InputError(f"Give one of {quoted(self.classes)} as the `group` to compare.")
+        else:
+            self.graph_of(group)
+        names, size = self.graph.names, self.eigenfunctions.shape[2]
         if unknown := [name for name in (source, target) if name not in names]:
             raise InputError(f"There is no variable {quoted(unknown)}. Use one of {quoted(names)}.")
         j, l = names.index(source), names.index(target)

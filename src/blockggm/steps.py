@@ -191,7 +191,7 @@ _CHOICES = {
         "of both variables on their neighbours; {count:#edge} passed at a false discovery rate of "
         "{fdr:g} ({bh:cite})."
     ),
-    "permutation": "The groups' networks {verdict} (permutation test, p = {p_value:.3g}).",
+    "permutation": "The networks {verdict} (permutation test, p = {p_value:.3g}).",
     "subnetworks": "The changes form {count:#significant subnetwork}.",
     "change_tests": (
         "Each pair was tested for a change, given the other changes, by its score in the "

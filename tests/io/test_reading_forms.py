@@ -160,3 +160,9 @@ def test_a_header_from_numpy_savetxt_with_spaces(tmp_path):
     np.savetxt(tmp_path / "a.txt", [[1.5, 2], [4, 3], [0, 1]], header="a b")
     data = read_dataset([tmp_path / "a.txt"]).data
     assert (data.names, data.values[0].tolist()) == (["a", "b"], [1.5, 2])
+
+
+@pytest.mark.parametrize("cell", ["<0.1", "about 1.5"])
+def test_a_faulty_first_value_does_not_make_its_row_the_header(read, cell):
+    with pytest.raises(InputError, match="could be the header or data"):
+        read(f"{cell},0.25,-1.5\n0.5,1.25,2.5\n1.5,0.75,3.5\n")

@@ -38,4 +38,5 @@ def test_the_methods_of_a_difference_give_the_permutations_and_no_advice():
     values = np.random.default_rng(0).normal(size=(80, 4))
     model = DifferentialNetwork(n_permutations=39, n_resamples=0).fit(values, np.arange(80) < 30)
     assert "`n_edges" in model.explanation_
+    assert "39 permutations" in pasted(model)
     assert "'False' (n = 50) and 'True' (n = 30)" in pasted(model)

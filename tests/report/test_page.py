@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from blockggm import GraphicalLasso, save
+from blockggm import DifferentialNetwork, GraphicalLasso, save
 
 
 @pytest.fixture(scope="module")
@@ -153,6 +153,22 @@ def test_on_a_phone_the_page_fits_and_figures_open_full_size(joint_page):
         figure.get_by_label("Full size").check()
         assert picture.bounding_box()["width"] > 500
     assert joint_page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_variable_leads_to_its_subnetwork_and_amplitudes_stand_apart(browser, tmp_path):
+    values = np.random.default_rng(0).normal(size=(400, 6))
+    values[200:, 1:3] += values[200:, :1]
+    values[200:, 5] *= 3
+    save(DifferentialNetwork(n_resamples=0).fit(values, np.arange(400) >= 200), tmp_path)
+    with opened(browser, tmp_path) as page:
+        page.locator("#figure-subnetworks a[*|href='#variable-1']").click()
+        assert "It is in subnetwork 1." in page.inner_text("#variable")
+        page.click("#subnetwork-1 button")
+        page.get_by_text("Copied").wait_for()
+        assert set(page.evaluate("navigator.clipboard.readText()").split()) == {"x0", "x1", "x2"}
+        assert page.inner_text("#amplitudes td") == "x5"
+        page.get_by_label("Variable").fill("x5")
+        assert page.inner_text("#variable").startswith("x5 has no edges.")
 
 
 def test_a_result_with_no_edges_has_no_figure_and_no_table(browser, tmp_path):

@@ -65,6 +65,7 @@ def _analyse(request: Request, dataset: Dataset) -> Findings:
         notes=[with_flags(note) for note in [*notes, *result.notes]],
         warnings=cautions,
         command=request.command_line,
+        trait=request.given.get("trait"),
     )
 
 

@@ -8,13 +8,13 @@ from rich.text import Text
 
 from blockggm.errors import counted
 from blockggm.findings import Findings
-from blockggm.report import timing, wording
+from blockggm.report import changes, timing, wording
 from blockggm.report.text import printable
 
 _MOST_ROWS = 10
 _MOST_MEMBERS = 8
 # The columns that a table gives up, in turn, before it would break names across lines.
-_SPARE = [("stability",), ("lower", "upper")]
+_SPARE = ["stability"], ["lower", "upper"]
 
 
 def print_summary(result: Findings) -> None:
@@ -24,19 +24,34 @@ def print_summary(result: Findings) -> None:
         say(f"Note: {note}", "dim")
     if result.graph.n_edges:
         _print_edges(result)
-        say(wording.columns(result))
         if result.times is not None:
             say(timing.when(result, result.edges["source"][0], result.edges["target"][0]))
     if result.blocks is not None and len(result.blocks):
         print_table(wording.module_table(result, _MOST_MEMBERS), "blocks")
+    if len(subnetworks := changes.subnetwork_table(result, _MOST_MEMBERS)):
+        print_table(subnetworks, "subnetworks")
+        say(changes.SUBNETWORKS)
+    if len(amplitudes := changes.amplitude_table(result)):
+        print_table(amplitudes.drop(columns="p_value"), "variables")
+        say(changes.amplitudes(result))
 
 
 def _print_edges(result: Findings) -> None:
     """Leave the p-values to the files, so that the table fits a terminal."""
-    edges = result.edges.drop(columns="p_value", errors="ignore")
-    if not result.graphs:
-        print_table(edges, "edges")
-        return
+    edges, hidden = wording.edge_table(result), ["p_value"]
+    if result.graphs:
+        _print_by_group(result, edges)
+        hidden += ["lower"]
+    else:
+        for spare in _SPARE:
+            hidden += spare * (
+                _width(edges.drop(columns=hidden, errors="ignore")) > Console().width
+            )
+        print_table(edges.drop(columns=hidden, errors="ignore"), "edges")
+    say(wording.columns(result, hidden))
+
+
+def _print_by_group(result: Findings, edges: pd.DataFrame) -> None:
     print_table(wording.group_table(result), "groups")
     shared, flipped = edges["shared"], edges.get("reversed", False) & ~edges["shared"]
     for title, chosen, test in (
@@ -56,10 +71,7 @@ def say(text: str, style: str = "") -> None:
 
 
 def print_table(frame: pd.DataFrame, rows_are: str) -> None:
-    console = Console()
-    for spare in _SPARE:
-        if _width(frame.head(_MOST_ROWS)) > console.width:
-            frame = frame.drop(columns=list(spare), errors="ignore")
+    console, frame = Console(), frame.rename(columns=wording.heading)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for name, column in frame.items():
         numeric = pd.api.types.is_numeric_dtype(column)
@@ -76,7 +88,8 @@ def print_table(frame: pd.DataFrame, rows_are: str) -> None:
 
 def _width(frame: pd.DataFrame) -> int:
     """Return the narrowest width at which no word is broken."""
-    texts = (" ".join(map(wording.cell, [name, *own])) for name, own in frame.items())
+    shown = frame.head(_MOST_ROWS).rename(columns=wording.heading)
+    texts = (" ".join(map(wording.cell, [name, *own])) for name, own in shown.items())
     return sum(max(map(len, text.split()), default=0) + 3 for text in texts) - 3
 
 

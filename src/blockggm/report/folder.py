@@ -20,7 +20,10 @@ from blockggm.findings import TABLES
 
 FORMAT = "blockggm result"
 SUMMARY = "summary.json"
-FIGURES = ("network", "matrix", "memberships", "intervals", "timing", "surfaces", "selection")
+FIGURES = (
+    *("network", "subnetworks", "matrix", "memberships", "intervals", "groups"),
+    *("timing", "surfaces", "selection"),
+)
 CSV_TABLES = ("edges", "nodes", *(table for table in TABLES if table != "selection"))
 # The summary vouches for the other files, so it is the first to go and the last to come.
 _NAMES = (

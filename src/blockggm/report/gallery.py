@@ -12,7 +12,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from blockggm.findings import Findings
-from blockggm.report import timing
+from blockggm.report import changes, timing
 from blockggm.report.figures import intervals, matrices, network, selection, surface
 from blockggm.report.positions import Positions
 
@@ -58,7 +58,15 @@ def _pictures(result: Findings, positions: Positions | None) -> Iterator[Picture
             figure = _figure(intervals.size_of(result), partial(intervals.plot_intervals, result))
             caption = "The intervals do not allow for the choice of these edges among all pairs."
             yield Picture("intervals", "Intervals", caption, _svg(figure))
+        if result.is_difference and result.group_columns:
+            figure = _figure(intervals.size_of(result), partial(intervals.plot_groups, result))
+            caption = "How each changed pair is related in each group, given its neighbours."
+            yield Picture("groups", "Groups", caption, _svg(figure))
         yield _matrix(result)
+    if len(changes.subnetwork_edges(result)):
+        draw = partial(network.plot_subnetworks, result, positions=positions)
+        figure = _figure(network.size_of(result, positions), draw)
+        yield Picture("subnetworks", "Subnetworks", changes.SUBNETWORKS, _svg(figure))
     if result.blocks is not None and len(result.blocks):
         figure = _figure(matrices.MEMBERSHIPS_SIZE, partial(matrices.plot_memberships, result))
         caption = "A variable may be in several blocks, or in none."
@@ -95,7 +103,7 @@ def _over_time(result: Findings) -> Iterator[Picture]:
     pairs = [
         p for p in pairs if any(c.window and not c.is_rhythm for c in timing.courses(result, *p))
     ]
-    if not pairs:
+    if not pairs or (result.is_difference and len(result.classes) > 2):
         return
     figure = _figure((4.3, 3.4), *(partial(surface.plot_surface, result, pair) for pair in pairs))
     images = [image for ax in figure.axes for image in ax.images]
@@ -106,10 +114,10 @@ def _over_time(result: Findings) -> Iterator[Picture]:
         "Orange: given the rest, the two are positively related at these times. Blue: negatively."
     )
     if result.is_difference:
-        first, second = result.classes
+        low, high = changes.sides(result)
         meaning = (
-            f"Orange: given the rest, the two are more positively related at these times in "
-            f"'{second}'. Blue: in '{first}'."
+            f"Orange: given the rest, the two are more positively related at these times {high}. "
+            f"Blue: {low}."
         )
     mean = ", averaged over the groups" if result.graphs else ""
     caption = f"Those of the edges above that have a window{mean}. {meaning}"

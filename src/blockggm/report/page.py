@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from blockggm.errors import counted
 from blockggm.findings import Findings
-from blockggm.report import methods, wording
+from blockggm.report import changes, methods, wording
 from blockggm.report.gallery import Picture
 
 
@@ -25,6 +25,7 @@ def as_html(result: Findings, pictures: list[Picture]) -> bytes:
     environment.filters |= {
         "cell": wording.cell,
         "counted": counted,
+        "heading": wording.heading,
         "base64": lambda data: b64encode(data).decode(),
         # Matplotlib has escaped the text in it.
         "inline": lambda svg: Markup(svg[svg.index(b"<svg") :].decode()),
@@ -34,6 +35,9 @@ def as_html(result: Findings, pictures: list[Picture]) -> bytes:
     page = environment.get_template("report.html").render(
         result=result,
         wording=wording,
+        changes=changes,
+        subnetworks=changes.subnetwork_table(result).to_dict("records"),
+        amplitudes=changes.amplitude_table(result),
         pictures=pictures,
         data=_for_script(result),
         blocks=_modules(result),
@@ -49,16 +53,20 @@ def _modules(result: Findings) -> list[dict[Any, Any]]:
 
 
 def _for_script(result: Findings) -> dict[str, Any]:
-    """Return the edges by column, and the blocks' members. Variables appear by position."""
-    blocks: Any = [] if result.blocks is None else result.blocks.groupby("block")["variable"]
+    """Return the edges by column, and the members of each set. Variables appear by position."""
+    sets: Any = changes.subnetwork_members(result).items()
+    if result.blocks is not None:
+        sets = result.blocks.groupby("block")["variable"]
     return {
+        "headings": {name: wording.heading(name) for name in result.edges},
         "names": result.graph.names,
         "columns": [
             [name, result.index_of(own).tolist() if place < 2 else _short(own)]
             for place, (name, own) in enumerate(wording.edge_table(result).items())
         ],
-        "blocks": [[str(block), result.index_of(own).tolist()] for block, own in blocks],
-        "groupColumns": result.group_columns,
+        "setKind": "subnetwork" if result.is_difference else "block",
+        "sets": [[str(number), result.index_of(own).tolist()] for number, own in sets],
+        "groupColumns": result.group_columns if result.graphs else [],
     }
 
 

@@ -23,3 +23,9 @@ def not_a_formula(text: str) -> str:
     ["'=1+1", "''=1+1", "5'UTR"]
     """
     return f"'{text}" if _FORMULA.match(text) else text
+
+
+def listed(names: list[str], most: int | None = None) -> str:
+    """Join at `most` so many names, and count the rest."""
+    rest = len(names) - len(names[:most])
+    return ", ".join(names[:most]) + f" and {rest:,} more" * bool(rest)

@@ -39,7 +39,7 @@ class Course(NamedTuple):
 
 def courses(result: Findings, source: str, target: str) -> tuple[Course, Course]:
     """Return the norms of the surface's rows and of its columns, on the scale of the weights."""
-    groups = [*result.graphs] if result.graphs else (None,)  # Opposite signs must not cancel.
+    groups = result.classes if len(result.matrices) > 1 else (None,)  # Signs must not cancel.
     surfaces = np.array([result.surface(source, target, group) for group in groups])
     weight = abs(result.graph.adjacency[tuple(result.index_of([source, target]))])
     assert result.times is not None

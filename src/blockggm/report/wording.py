@@ -1,9 +1,13 @@
 """A result in plain words, for the terminal and for the page."""
 
+from collections.abc import Collection
+
 import pandas as pd
 
 from blockggm.errors import counted
 from blockggm.findings import Findings
+from blockggm.report import changes
+from blockggm.report.text import listed
 
 _COLUMNS = {
     "lower": "Lower and upper bound its 95% interval.",
@@ -15,6 +19,7 @@ _COLUMNS = {
     "reversed": "A reversed edge is positive in one group and negative in another.",
     "stability": "Stability is the share of half-samples in which the edge was found again.",
 }
+_HEADINGS = {"p_value": "p", "q_value": "q", "difference_q_value": "difference q"}
 
 
 def cell(value: object) -> str:
@@ -26,10 +31,18 @@ def cell(value: object) -> str:
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 
+def heading(name: object) -> str:
+    """Return a column's name as a narrow table shows it."""
+    column = str(name)
+    if column.startswith("partial correlation in "):
+        return column.removeprefix("partial correlation ")
+    return _HEADINGS.get(column, column)
+
+
 def finding(result: Findings) -> str:
     """Say in a sentence what was found."""
     if result.is_difference:
-        return _changes(result)
+        return changes.finding(result)
     found = (
         f"Found {counted(result.graph.n_edges, 'connection')} among "
         f"{counted(len(result.graph.names), 'variable')}"
@@ -46,26 +59,6 @@ def finding(result: Findings) -> str:
 def _reversals(result: Findings) -> str:
     count = int(result.edges["reversed"].sum()) if "reversed" in result.edges else 0
     return f"; {count:,} {'is' if count == 1 else 'are'} reversed" * bool(count)
-
-
-def _changes(result: Findings) -> str:
-    between = "between '{}' and '{}'".format(*result.classes)
-    count, p_value = result.graph.n_edges, result.p_value
-    candidates = counted(count, "candidate change")
-    if p_value is None:
-        return f"Found {candidates} {between}; the groups were not tested for a difference."
-    if p_value > result.settings["level"]:
-        listed = f"; the {candidates} listed may be chance" if count else ""
-        return f"No significant difference {between} (p = {p_value:.3g}){listed}."
-    differ = f"The networks differ {between} (p = {p_value:.3g})"
-    if not count:
-        return f"{differ}, but no single connection stands out."
-    tested = result.is_automatic and result.settings["criterion"] == "test"
-    return (
-        f"{differ}, in {counted(count, 'connection')}."
-        if tested
-        else f"{differ}; {candidates} {'is' if count == 1 else 'are'} listed."
-    )
 
 
 def data(result: Findings) -> str:
@@ -89,7 +82,9 @@ def groups(result: Findings) -> list[str]:
 
 def edge_table(result: Findings) -> pd.DataFrame:
     """Return the edges with the main columns first, where a narrow screen shows them."""
-    edges, first = result.edges, ["source", "target", *result.group_columns, "shared", "reversed"]
+    own = [*result.group_columns, "shared", "reversed"]
+    change = ["weight", "lower", "upper"] * result.is_difference
+    edges, first = result.edges, ["source", "target", *change, *own]
     rest = sorted(edges.columns.difference(first, sort=False), key="stability".__eq__)
     return edges.filter([*first, *rest])
 
@@ -105,30 +100,40 @@ def group_table(result: Findings) -> pd.DataFrame:
 
 def weight_name(result: Findings) -> str:
     if result.is_difference:
-        return "Change in precision" if result.is_signed else "Size of the change"
+        return changes.weight_name(result)
     return "Partial correlation" if result.is_signed else "Strength of the connection"
 
 
-def columns(result: Findings) -> str:
+def own_value(result: Findings) -> str:
+    """Name what a difference gives for each group."""
+    return "partial correlation" if result.has_scalar_edges else "partial canonical correlation"
+
+
+def columns(result: Findings, hidden: Collection[str] = ()) -> str:
     """Say what the columns of the edge table mean."""
-    meanings = [text for column, text in _COLUMNS.items() if column in result.edges]
+    shown = set(result.edges).difference(hidden)
+    meanings = [text for column, text in _COLUMNS.items() if column in shown]
     if result.graphs and not result.is_tested:
         meanings.append("An edge that one group lacks was not tested for a difference.")
+    if result.is_difference and result.is_tested:
+        if not result.classes:
+            meanings.append(f"The {own_value(result)} is that in the middle of the trait.")
+        else:
+            meanings.append(f"Under each group's name is the pair's {own_value(result)} there.")
     return " ".join([weights(result), *meanings])
 
 
 def weights(result: Findings) -> str:
-    if not result.is_signed:
+    if not result.has_scalar_edges:
         what = "change" if result.is_difference else "connection"
-        return f"A weight is the size of the {what} over all times, and has no sign."
-    if not result.is_difference:
-        how = "estimated without a penalty" if result.is_tested else "shrunk by the penalty"
-        return f"A weight is the pair's partial correlation given all other variables, {how}."
-    first, second = result.classes
-    return (
-        f"A weight is the pair's precision in '{first}' minus that in '{second}'. A positive one "
-        f"means that, given all other variables, the pair is more positively related in '{second}'."
-    )
+        per = f", per unit of {changes.trait(result)}" * (
+            result.is_difference and not result.classes
+        )
+        return f"A weight is the size of the {what} over all times{per}, and has no sign."
+    if result.is_difference:
+        return changes.weights(result)
+    how = "estimated without a penalty" if result.is_tested else "shrunk by the penalty"
+    return f"A weight is the pair's partial correlation given all other variables, {how}."
 
 
 def module_table(result: Findings, most: int | None = None) -> pd.DataFrame:
@@ -140,11 +145,7 @@ def module_table(result: Findings, most: int | None = None) -> pd.DataFrame:
             "block": members.index,
             "size": [len(names) for names in members],
             "stability": pd.array([result.block_stability[k - 1] for k in members.index], float),
-            "variables": [_listed(names, most or len(names)) for names in members],
+            "variables": [listed(names, most) for names in members],
         }
     )
     return table.dropna(axis="columns", how="all") if len(table) else table
-
-
-def _listed(names: list[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))

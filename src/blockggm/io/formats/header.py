@@ -1,5 +1,6 @@
 """Find the row that names the columns, among the first rows of a sheet."""
 
+import re
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import TypeAlias
@@ -16,6 +17,7 @@ Row: TypeAlias = Sequence[str]
 # The header is looked for among this many rows.
 HEAD_ROWS = 200
 _MOST_CAPTIONS = 4
+_FRACTION = re.compile(r"\d[.,．]\d")
 
 
 def find_header(
@@ -95,7 +97,9 @@ def _is_data(row: Row, below: Sequence[Row], index: int, source: str, layout: La
     if filled(row) > 2 and len(set(row)) == 1 and is_missing(row[0]):  # A scrubbed frame.
         return True
     pairs = zip_longest(row, following, fillvalue="")
-    if not any(map(is_number, row)) or any(is_word(a) and is_number(b) for a, b in pairs):
+    names = [a for a, b in pairs if is_word(a) and is_number(b)]
+    # Among numbers, a cell such as "<0.1" is more likely a faulty value than a name.
+    if not any(map(is_number, row)) or not all(map(_FRACTION.search, names)):
         return False
     words = [tidy(cell) for cell in row if is_word(cell)]
     known = {
@@ -105,6 +109,7 @@ def _is_data(row: Row, below: Sequence[Row], index: int, source: str, layout: La
     if any(names_ids(word) or fold(word) in known for word in words):
         return False
     values = np.array([number(cell, ".") for cell in row if is_number(cell)], dtype=float)
+    values = values.clip(-1e300, 1e300)  # Infinity is refused later, with its place.
     steps = np.diff(values)
     firsts = {other[0].strip() for other in below}
     numbered = len(firsts) == len(below) > 2 and all(map(str.isdigit, firsts))

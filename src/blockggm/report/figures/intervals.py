@@ -27,7 +27,7 @@ def plot_intervals(model: Any, *, max_edges: int = _MOST_EDGES, ax: Axes | None 
     result = findings_of(model)
     if "lower" not in result.edges or not result.graph.n_edges:
         raise InputError(
-            "There is no interval to draw. Only signed edges that were tested have one."
+            "There is no interval to draw. Only tested edges that are not of curves have one."
         )
     ax, edges = style.axes_or_new(ax, size_of(result, max_edges)), result.edges
     edges = (edges.sort_values("shared", kind="stable") if result.graphs else edges).head(max_edges)
@@ -35,22 +35,47 @@ def plot_intervals(model: Any, *, max_edges: int = _MOST_EDGES, ax: Axes | None 
     if result.graphs:
         _draw_groups(ax, result, edges)
     else:
-        _draw(ax, edges, rows, np.where(edges["weight"] > 0, style.POSITIVE, style.NEGATIVE))
-    ends = np.reshape(
-        style.shortened([*edges["source"], *edges["target"]], result.graph.names), (2, -1)
-    )
-    ax.set_yticks(rows, [f"{a} – {b}" for a, b in ends.T], fontsize=8, **style.LITERAL)
+        signs = np.where(edges["weight"] > 0, style.POSITIVE, style.NEGATIVE)
+        _draw(ax, edges, rows, signs if result.is_signed else style.MUTED)
+    _name_rows(ax, result, edges, f"{wording.weight_name(result)}, with its 95% interval")
+    return ax
+
+
+def plot_groups(model: Any, *, max_edges: int = _MOST_EDGES, ax: Axes | None = None) -> Axes:
+    """Draw each group's own partial correlation, for the strongest edges of a difference."""
+    result = findings_of(model)
+    if not (result.is_difference and result.group_columns and result.graph.n_edges):
+        raise InputError(
+            "There are no groups to draw. Only the tested edges of a difference have them."
+        )
+    ax, edges = style.axes_or_new(ax, size_of(result, max_edges)), result.edges.head(max_edges)
+    own, rows = edges[result.group_columns].to_numpy(), np.arange(len(edges))
+    ax.hlines(rows, own.min(axis=1), own.max(axis=1), colors=style.OUTLINE, linewidth=1)
+    keys: list[Any] = [
+        ax.scatter(
+            own[:, k], rows, 22, style.group_color(k), marker="os^Dv"[k % 5], label=label, zorder=3
+        )
+        for k, label in enumerate(style.shortened(result.classes))
+    ]
+    style.add_legend(ax, keys)
+    _name_rows(ax, result, edges, wording.own_value(result).capitalize())
+    return ax
+
+
+def _name_rows(ax: Axes, result: Findings, edges: pd.DataFrame, measure: str) -> None:
+    names = style.shortened([*edges["source"], *edges["target"]], result.graph.names)
+    pairs = [f"{source} – {target}" for source, target in np.reshape(names, (2, -1)).T]
+    ax.set_yticks(range(len(edges)), pairs, fontsize=8, **style.LITERAL)
     ax.set_ylim(len(edges) - 0.5, -0.5)
-    for row in rows[::2]:
+    for row in range(0, len(edges), 2):
         ax.axhspan(row - 0.5, row + 0.5, color="#F4F4F4", linewidth=0, zorder=0)
     ax.axvline(0, color=style.MUTED, linewidth=0.7, zorder=1)
-    ax.set_xlabel(f"{wording.weight_name(result)}, with its 95% interval", fontsize=9)
+    ax.set_xlabel(measure, fontsize=9)
     which = "Unshared, then strongest" if result.graphs else "The strongest"
     if len(edges) < result.graph.n_edges:
         ax.set_title(f"{which}: {len(edges)} of {result.graph.n_edges:,} edges", fontsize=9)
     ax.tick_params(labelsize=8, left=False)
     ax.spines[["top", "right", "left"]].set_visible(False)
-    return ax
 
 
 def _draw_groups(ax: Axes, result: Findings, edges: pd.DataFrame) -> None:

@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 
 from blockggm.findings import Findings
 from blockggm.numerics.arrays import Floats, Ints, Mask
+from blockggm.report import changes
 from blockggm.report.figures import style
 
 _WIDEST = 4.0
@@ -40,7 +41,7 @@ def draw_edges(
     look: Any = {"colors": colors[::-1], "linewidths": widths[::-1], "linestyles": styles}
     ax.add_collection(LineCollection(lines, zorder=1, **look))
     shown = {f"{sizes[k]:.2g}": widths[k] for k in (0, -1)}
-    name = "|Weight|" if result.is_signed else "Weight"
+    name = "z =" if "subnetwork" in edges else "|Weight|" if result.is_signed else "Weight"
     return [
         *keys,
         *(Line2D([], [], color=style.MUTED, lw=w, label=f"{name} {s}") for s, w in shown.items()),
@@ -53,6 +54,12 @@ def _is_reversed(edges: pd.DataFrame) -> Mask:
 
 def _edge_kinds(result: Findings, edges: pd.DataFrame) -> list[tuple[str, str, Any]]:
     """Return the legend's text, the colour and the mask of each kind of edge."""
+    if "subnetwork" in edges:
+        sets = edges.groupby("subnetwork")["p_value"].first()
+        return [
+            (f"Subnetwork {k:.0f} (p = {p:.3g})", style.set_color(k), edges["subnetwork"] == k)
+            for k, p in sets.items()
+        ]
     if result.graphs:
         present = edges[result.group_columns].to_numpy() != 0
         count, labels = present.sum(axis=1), style.shortened(result.classes)
@@ -68,7 +75,7 @@ def _edge_kinds(result: Findings, edges: pd.DataFrame) -> list[tuple[str, str, A
         return [("", style.MUTED, positive)]
     up, down = "Positive", "Negative"
     if result.is_difference:
-        down, up = (f"More positively related\nin {c}" for c in style.shortened(result.classes))
+        down, up = (f"More positively related\n{s}" for s in style.shortened(changes.sides(result)))
     return [(up, style.POSITIVE, positive), (down, style.NEGATIVE, ~positive)]
 
 

@@ -1,6 +1,7 @@
 """The network as nodes and edges."""
 
 from bisect import bisect
+from dataclasses import replace
 from textwrap import fill
 from typing import Any
 
@@ -11,9 +12,11 @@ from matplotlib.axes import Axes
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from blockggm.errors import counted
+from blockggm.errors import InputError, counted
 from blockggm.findings import Findings, findings_of
+from blockggm.graph import Graph
 from blockggm.numerics.arrays import Floats, Ints
+from blockggm.report import changes
 from blockggm.report.figures import style
 from blockggm.report.figures.anatomy import Scene, scene_of
 from blockggm.report.figures.labelling import label_nodes
@@ -66,6 +69,23 @@ def plot_network(
     style.footnote(ax, _omissions(result, edges, len(nodes), unplaced))
     _name_hubs(ax, style.shortened(names, result.graph.names), scene.views, degrees)
     return ax
+
+
+def plot_subnetworks(
+    model: Any, *, positions: Positions | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw the significant subnetworks of a difference. A pair's width is its z."""
+    result = findings_of(model)
+    pairs, names = changes.subnetwork_edges(result), result.graph.names
+    if not len(pairs):
+        raise InputError("This result has no significant subnetwork to draw.")
+    places = np.sort([result.index_of(pairs[end]) for end in ("source", "target")], axis=0)
+    columns = {
+        name: sparse.csr_array((pairs[name].to_numpy(float), tuple(places)), (len(names),) * 2)
+        for name in ("statistic", "subnetwork", "p_value")
+    }
+    graph = Graph(names, columns.pop("statistic"), columns)
+    return plot_network(replace(result, graph=graph), positions=positions, ax=ax)
 
 
 def _visible(

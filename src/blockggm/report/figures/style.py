@@ -99,6 +99,12 @@ def group_color(index: int) -> str:
     return GROUPS[index] if index < len(GROUPS) else OUTLINE
 
 
+def set_color(number: Any) -> str:
+    """Return a subnetwork's colour, from those that no group has."""
+    colors = ("#882255", "#DDAA33", "#8877BB")
+    return colors[int(number) - 1] if number <= len(colors) else MUTED
+
+
 def add_legend(ax: Axes, keys: list[Artist]) -> None:
     # Matplotlib would hide a label that starts with an underscore.
     labels = [re.sub("^_", " _", str(key.get_label())) for key in keys]

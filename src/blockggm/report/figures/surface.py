@@ -19,10 +19,10 @@ def plot_surface(
 ) -> Axes:
     """Draw `Findings.surface` for one edge of a model of curves, by default the strongest.
 
-    `group` picks one group of a joint model.
+    `group` picks one group of a joint model, or of a difference among three or more.
     """
     result = findings_of(model)
-    source, target = _chosen(result, edge, group)
+    source, target = _chosen(result, edge, group if result.graphs else None)
     surface = result.surface(source, target, group)
     assert result.times is not None
     ax, span = style.axes_or_new(ax, SIZE), (result.times[0], result.times[-1])

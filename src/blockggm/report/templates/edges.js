@@ -1,14 +1,13 @@
 "use strict";
 // The table. Only the rows in view are in the document, so that any number of edges stays quick.
 const data = JSON.parse(document.getElementById("data").textContent);
-const { names, groupColumns } = data;
+const { names, headings, groupColumns, sets, setKind } = data;
 const columns = new Map(data.columns);
 const [sources, targets, weights] = ["source", "target", "weight"].map((key) => columns.get(key));
 const table = document.querySelector("#edges table");
 const collator = new Intl.Collator("en", { numeric: true });
 
 const isName = (key) => key === "source" || key === "target";
-const heading = (key) => key.replace(/(^|_)([pq])_value$/, " $2").trim();
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 function element(tag, properties, ...children) {
@@ -84,7 +83,7 @@ function showEdges(edges, { sort, ascending }) {
 }
 
 for (const key of columns.keys()) {
-  const button = element("button", { value: key, title: "Sort" }, heading(key));
+  const button = element("button", { value: key, title: "Sort" }, headings[key]);
   const kind = isName(key) ? "" : key.includes(" in ") ? "value own" : "value";
   table.tHead.rows[0].append(element("th", { className: kind }, button));
 }

@@ -14,7 +14,7 @@ function describeFilters({ exact, variables }) {
     state.sign && label("sign"),
     state.q && `With q ≤ ${state.q}`,
     state.group && label("group"),
-    state.sort ? `Sorted by ${heading(state.sort)}, ${order}` : "Strongest first",
+    state.sort ? `Sorted by ${headings[state.sort]}, ${order}` : "Strongest first",
   ].filter(Boolean);
 }
 
@@ -53,7 +53,7 @@ function choose(variable) {
 }
 
 async function copy(button) {
-  const [, members] = data.blocks.find(([block]) => block === button.dataset.block);
+  const [, members] = sets.find(([number]) => number === button.dataset.set);
   try {
     await navigator.clipboard.writeText(members.map((variable) => names[variable]).join("\n"));
     button.textContent = "Copied";
@@ -72,7 +72,7 @@ const clicks = {
   "svg a": (node) => choose(variableOf(node)),
   ".name": (button) => choose(button.value),
   "th button": (button) => sortBy(button.value),
-  "[data-block]": copy,
+  "[data-set]": copy,
   "#clear": () => restore({}),
   "#more": () => update({ limit: table.tBodies[0].rows.length + Math.min(3 * table.rows.length, 2000) }),
 };

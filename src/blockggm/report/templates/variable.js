@@ -24,13 +24,13 @@ function describeVariable(variable) {
   const neighbours = [...weights.keys()]
     .filter((edge) => sources[edge] === variable || targets[edge] === variable)
     .map((edge) => sources[edge] + targets[edge] - variable);
-  const blocks = data.blocks.filter(([, members]) => members.includes(variable));
-  const link = ([block]) => element("a", { href: `#block-${block}` }, `block ${block}`);
+  const own = sets.filter(([, members]) => members.includes(variable));
+  const link = ([number]) => element("a", { href: `#${setKind}-${number}` }, `${setKind} ${number}`);
   const edges = neighbours.length
     ? [` has ${counted(neighbours.length, "neighbour")}: `, ...listed(neighbours, nameButton)]
     : [" has no edges."];
-  const memberships = blocks.length ? ["It is in ", ...listed(blocks, link)] : ["It is in no block."];
-  return [[element("strong", {}, names[variable]), ...edges], ...(data.blocks.length ? [memberships] : [])];
+  const memberships = own.length ? ["It is in ", ...listed(own, link)] : [`It is in no ${setKind}.`];
+  return [[element("strong", {}, names[variable]), ...edges], ...(sets.length ? [memberships] : [])];
 }
 
 function describeUnknown(typed, similar) {
