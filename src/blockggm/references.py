@@ -64,6 +64,12 @@ REFERENCES = {
         "Controlling the false discovery rate: A practical and powerful approach to multiple "
         f"testing. {_JRSSB} 57, 289–300",
     ),
+    "forward": Reference(
+        "Benjamini and Gavrilov",
+        2009,
+        "A simple forward selection procedure based on false discovery rate control. Annals of "
+        "Applied Statistics 3, 179–198",
+    ),
     "nbs": Reference(
         "Zalesky, Fornito and Bullmore",
         2010,

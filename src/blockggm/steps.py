@@ -196,7 +196,7 @@ _CHOICES = {
     "change_tests": (
         "Each pair was tested for a change, given the other changes, by its score in the "
         "unpenalised D-trace loss with a sandwich variance; {count:#edge} passed at a false "
-        "discovery rate of {fdr:g} ({bh:cite})."
+        "discovery rate of {fdr:g}, in forward selection ({forward:cite})."
     ),
     "amplitudes": "The amplitude of {count:#variable} {verb}, which is no change of connection.",
     "variances": "The own covariance of {count:#variable} differs, which is no edge.",

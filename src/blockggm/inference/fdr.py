@@ -20,9 +20,10 @@ def q_values(p_values: Floats, shares: Floats | float) -> Floats:
     return np.minimum(adjusted, 1)
 
 
-def simes(first: Floats, second: Floats) -> Floats:
-    """Combine two p-values of one hypothesis."""
-    combined: Floats = np.minimum(2 * np.minimum(first, second), np.maximum(first, second))
+def simes(*p_values: Floats) -> Floats:
+    """Combine several p-values of one hypothesis."""
+    factors = len(p_values) / np.arange(1, len(p_values) + 1)
+    combined: Floats = (np.sort(p_values, axis=0) * factors[:, None]).min(axis=0)
     return combined
 
 

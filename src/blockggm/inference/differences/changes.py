@@ -1,28 +1,29 @@
 """The changed edges, at a false discovery rate.
 
-Each pair is tested given the other changes, in an unpenalised D-trace refit. Benjamini and
-Hochberg's procedure over all pairs decides which those are.
+Forward selection with Benjamini and Hochberg's level over all pairs (Benjamini and Gavrilov 2009),
+in an unpenalised D-trace refit. A pair leaves again if later ones explain it.
 """
 
 from collections.abc import Sequence
 from math import comb
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse, special
+from scipy import sparse
 
+from blockggm.inference.differences.blocks import block_tests
 from blockggm.inference.differences.correlations import summed_squares
-from blockggm.inference.differences.refit import MOST_UNKNOWNS, BlockScores, Refit, batches_of
+from blockggm.inference.differences.refit import MOST_UNKNOWNS, Refit, batches_of
 from blockggm.inference.differences.sides import Comparison
-from blockggm.inference.fdr import chi_square_surprise, discoveries, q_values, simes
+from blockggm.inference.fdr import discoveries, q_values
 from blockggm.inference.neighbourhoods import CONDITIONING_LEVEL, MOST_ENTRIES, strongest
 from blockggm.numerics.arrays import Floats, Ints, Mask, symmetric_blocks
-from blockggm.numerics.linalg import inverse_roots
 from blockggm.numerics.tiles import upper_tiles
 from blockggm.solvers.solution import Solution
 
 _FRESH_CANDIDATES = 60
+_FEWEST_KEPT = 120
 _MOST_SCREENINGS = 8
 _MOST_ROUNDS = 60
 _FEWEST_BLOCKS = 12
@@ -44,6 +45,8 @@ class Changes:
         self.most = max(MOST_UNKNOWNS // self._size**2, _FEWEST_BLOCKS)
         self.pairs: Ints = np.zeros((0, 2), int)
         self.inside: Mask = np.zeros(0, bool)
+        self.p_values: Floats = np.zeros(0)
+        self._at_entry: Floats = np.zeros(0)
         self._once_passing: list[NDArray[Any]] = []
         sides = [side for each in comparisons for side in (each.x, each.y)]
         self._n_units = min(len(np.unique(side.scores.design.subjects)) for side in sides)
@@ -51,33 +54,35 @@ class Changes:
     def search(self) -> None:
         """Alternate between screening all pairs for candidates and settling among those."""
         for _ in range(_MOST_SCREENINGS):
-            count = _FRESH_CANDIDATES + int(self.inside.sum())
-            if self._size == 1 and self.inside.sum() > len(self.inside) / 4:
-                count = 4 * len(self.inside)
-            fresh = self._steepest(min(count, 2 * self.most))
-            kept = np.zeros(0, int)
-            if len(self.pairs):
-                kept = np.lexsort((self.p_values, ~self.inside))[: max(2 * self.inside.sum(), 200)]
-            before = np.concatenate([self.inside[kept], np.zeros(len(fresh), bool)])
-            self.settle(np.concatenate([self.pairs[kept], fresh]), before)
+            n_inside = int(self.inside.sum())
+            fresh = self._steepest(min(_FRESH_CANDIDATES + 3 * n_inside, 2 * self.most))
+            kept = np.lexsort((self.p_values, ~self.inside))[: max(2 * n_inside, _FEWEST_KEPT)]
+            before = np.pad(self.inside[kept], (0, len(fresh)))
+            at_entry = np.pad(self._at_entry[kept], (0, len(fresh)))
+            self.settle(np.concatenate([self.pairs[kept], fresh]), before, at_entry)
             is_all = len(self.pairs) == comb(self._p + 1, 2)
             if is_all or (self.inside != before).sum() <= _SETTLED * self.inside.sum():
                 break
 
-    def settle(self, pairs: Ints, start: Mask) -> None:
+    def settle(self, pairs: Ints, start: Mask, at_entry: Floats | None = None) -> None:
         """Take steps among these candidates until the tests agree with the changes."""
         self.pairs, self.inside, n_entries = pairs, start.copy(), np.zeros(len(pairs), int)
+        self._at_entry = np.ones(len(pairs)) if at_entry is None else at_entry
         self._refits = [
             Refit(each, pairs, self._shrinkage, self._batches) for each in self.comparisons
         ]
         for index in range(_MOST_ROUNDS + 1):
             self.scores = [refit.scores(np.flatnonzero(self.inside)) for refit in self._refits]
-            self.p_values, gains = _score_tests(self.scores, self._n_units)
+            edges = np.flatnonzero(self.inside & (pairs[:, 0] != pairs[:, 1]))
+            self.p_values, gains = block_tests(self.scores, edges, self._n_units)
             changing = self._step(gains, n_entries < MOST_ENTRIES)
             if not len(changing) or index == _MOST_ROUNDS:
                 break
             self.inside[changing] ^= True
             n_entries[changing] += self.inside[changing]
+            self._at_entry[changing] = self.p_values[changing]
+        # Two changes that resemble each other would otherwise both lose their evidence.
+        np.minimum(self.p_values, self._at_entry, out=self.p_values, where=self.inside)
         self.q_values = q_values(np.where(self.inside, self.p_values, 1), 1 / comb(self._p, 2))
 
     @property
@@ -151,45 +156,3 @@ def _gradient_factors(sides: Comparison, delta: sparse.csr_array | None) -> tupl
     ]
     left = np.vstack([y, -x], dtype=np.float32)
     return left, np.vstack([y - halves[0], x + halves[1]], dtype=np.float32)
-
-
-class _Tests(NamedTuple):
-    p_values: Floats
-    surprises: Floats
-
-
-def _score_tests(scores: Sequence[BlockScores], n_units: int) -> _Tests:
-    """Test each whole block and, for curves, its part along the identity as well."""
-    whole = _sandwich_tests(scores, n_units)
-    size = round(scores[0].gradients.shape[1] ** 0.5)
-    if size == 1:
-        return whole
-    diagonal = slice(None, None, size + 1)
-    traces = [
-        BlockScores(
-            gradients[:, diagonal].sum(axis=1, keepdims=True),
-            influence[:, diagonal].sum(axis=1, keepdims=True),
-            curvatures[:, diagonal, diagonal].sum(axis=(1, 2), keepdims=True),
-        )
-        for gradients, influence, curvatures in scores
-    ]
-    along = _sandwich_tests(traces, n_units)
-    return _Tests(simes(whole.p_values, along.p_values), np.maximum(whole[1], along[1]))
-
-
-def _sandwich_tests(scores: Sequence[BlockScores], n_units: int) -> _Tests:
-    """Compare each block's drop in loss with its expectation, on Satterthwaite's degrees."""
-    area, drops, noises = scores[0].gradients.shape[1], [], []
-    for gradients, influence, curvatures in scores:
-        whiten = inverse_roots(curvatures + 1e-12 * np.eye(area))
-        drops.append(((whiten @ gradients[..., None]) ** 2).sum(axis=(1, 2)))
-        noises.append(whiten @ influence if area > 1 else whiten * influence)
-    gains, noise = np.sum(drops, axis=0), np.concatenate(noises, axis=1)
-    each = np.einsum("kan,kan->kn", noise, noise)
-    expected, most = np.maximum(each.sum(axis=1), 1e-300), area * max(len(scores) - 1, 1)
-    # Leaving out each unit's product with itself makes tr(V²) unbiased.
-    squares = ((noise @ noise.mT) ** 2).sum(axis=(1, 2)) - (each**2).sum(axis=1)
-    freedom = np.clip(expected**2 / np.maximum(squares, expected**2 / most + 1e-300), 1, most)
-    spare = min(2 * max(n_units - 1, 1), noise.shape[2])
-    p_values = special.fdtrc(freedom, freedom * spare, gains / expected)
-    return _Tests(p_values, chi_square_surprise(most, most * gains / np.median(expected)))
