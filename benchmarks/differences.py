@@ -54,7 +54,8 @@ def gains(draw, rng):
 
 def subject_gains(draw, rng):
     values, labels = groups((100, 100), draw, rng)
-    values += rng.normal(size=(2, *values.shape[1:]))[labels]
+    if draw is curves:  # In a table, a gain on the means is a hidden factor, which does differ.
+        values += rng.normal(size=(2, *values.shape[1:]))[labels]
     return values * by_variable(rng.lognormal(0, 0.2 + 0.3 * labels)[:, None], values), labels
 
 

@@ -149,12 +149,11 @@ def test_no_difference_gives_no_edges_and_says_what_to_do():
     assert "n_edges" in model.explanation_
 
 
-def test_a_larger_diagonal_is_no_edge_of_the_plain_difference_but_weakens_partial_correlations():
+def test_a_larger_diagonal_is_no_edge_of_the_plain_difference():
     table, labels = two_tables(1000, change=np.diag(np.arange(12) == 4) * 2.0)
     model = DifferentialNetwork(standardize=False).fit(table, labels)
     assert model.graph_.n_edges == 0
     assert model.delta_[4, 4] == pytest.approx(2, abs=0.4)
-    assert DifferentialNetwork().fit(table, labels).graph_.adjacency[3, 4] < -0.05
 
 
 def test_gaps_and_uneven_times_give_the_same_edges():

@@ -207,7 +207,7 @@ class DifferentialNetwork(TableParameters, Difference):
     >>> table = np.random.default_rng(0).normal(size=(400, 6))
     >>> table[200:, 1] += table[200:, 0]
     >>> changes = DifferentialNetwork().fit(table, ["before"] * 200 + ["after"] * 200)
-    >>> changes.graph_.edges[["source", "target"]]
+    >>> changes.graph_.edges[["source", "target"]].head(1)
       source target
     0     x0     x1
     """

@@ -10,6 +10,7 @@ from blockggm.errors import InputError, quoted
 from blockggm.numerics.arrays import Floats, Ints
 
 _SPARE_SAMPLES = 4
+_SAMPLES_PER_POWER = 12
 
 
 @dataclass(frozen=True)
@@ -51,15 +52,21 @@ class Covariates:
         return cls(np.hstack([np.empty((n_samples, 0)), *coded]), names, owners, levels)
 
     def with_trait(self, trait: Floats) -> "Covariates":
+        """Append the trait, after as much of an orthogonal cubic in it as the samples allow."""
+        degree = np.clip(min(len(trait) // _SAMPLES_PER_POWER, len(np.unique(trait)) - 1), 1, 3)
+        powers = np.vander((trait - trait.mean()) / trait.std(), degree + 1, increasing=True)
         return Covariates(
-            np.column_stack([self.matrix, trait]),
+            np.column_stack([self.matrix, np.linalg.qr(powers)[0][:, 2:], trait]),
             [*self.names, "trait"],
-            np.append(self.owners, len(self.names)),
+            np.append(self.owners, degree * [len(self.names)]),
             [*self.levels, None],
         )
 
     def without_last(self) -> "Covariates":
-        return Covariates(self.matrix[:, :-1], self.names[:-1], self.owners[:-1], self.levels[:-1])
+        kept = self.owners < len(self.names) - 1
+        return Covariates(
+            self.matrix[:, kept], self.names[:-1], self.owners[kept], self.levels[:-1]
+        )
 
     def take(self, rows: Ints) -> Self:
         return replace(self, matrix=self.matrix[rows])

@@ -67,13 +67,33 @@ class Design:
         return self.covariates.without_last() if len(self.covariates.names) > 1 else None
 
     @cached_property
+    def _bases(self) -> list[tuple[Mask, Floats]]:
+        """Each group's rows, with an orthonormal basis of their covariates."""
+        if not (covariates := self.covariates):
+            return []
+        members = [self.groups == group for group in np.unique(self.groups)]
+        return [(rows, centred_basis(covariates.matrix[rows])) for rows in members]
+
+    @cached_property
     def leverages(self) -> Floats:
         """The share of each row's variance that the covariates take, within its group."""
         leverages = np.zeros(len(self.groups))
-        if self.covariates:
-            for rows in (self.groups == group for group in np.unique(self.groups)):
-                leverages[rows] = (centred_basis(self.covariates.matrix[rows]) ** 2).sum(axis=1)
+        for rows, basis in self._bases:
+            leverages[rows] = (basis**2).sum(axis=1)
         return leverages
+
+    @property
+    def spare_shares(self) -> Floats:
+        """The rest, but for a floor where next to nothing is left."""
+        return np.maximum(1 - self.leverages, 0.1)
+
+    def adjustment_effect(self, weights: Floats) -> float:
+        """Return how much noisier a weighted sum of products is for residuals than for errors."""
+        scaled = weights / self.spare_shares
+        shared = sum(((basis.T * scaled[rows] @ basis) ** 2).sum() for rows, basis in self._bases)
+        return float(
+            max(1 + (shared - ((scaled * self.leverages) ** 2).sum()) / (weights @ weights), 1)
+        )
 
     @property
     def n_adjusted(self) -> int:

@@ -166,7 +166,7 @@ def standardised(
     centred, gains, log_variances = flat - means[groups], None, None
     if settings.compares:
         # Sides that balance the covariates need residuals that are equally large on both.
-        centred /= np.sqrt(np.maximum(1 - design.leverages, 0.1))[:, None]
+        centred /= np.sqrt(design.spare_shares)[:, None]
         variances, log_variances = fitted_variances(centred, design, size)
         if settings.standardize:
             relative = np.sqrt(variances / np.exp(np.log(variances).mean(axis=0))).repeat(size, 1)

@@ -29,7 +29,7 @@ def block_tests(scores: Sequence[BlockScores], edges: Ints, n_units: int) -> Blo
     (count, area), tests = scores[0].gradients.shape, [_sandwich_tests(scores, n_units)]
     if area == 1:
         return tests[0]
-    shapes = [np.tile(np.eye(isqrt(area)).ravel(), (count, 1))]
+    shapes: list[Floats] = [np.tile(np.eye(isqrt(area)).ravel(), (count, 1))]
     if len(edges):
         shapes.append(_shared_shapes(scores, edges, shapes[0]))
     for along in (own[:, None] for own in shapes):

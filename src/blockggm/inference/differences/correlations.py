@@ -33,7 +33,7 @@ class Term(NamedTuple):
     weights: Floats
     means: Floats
     scales: Floats
-    omitted: Floats | None
+    omitted: Floats  # the signed weight of what each group's imputation omits
 
 
 class Difference(NamedTuple):
@@ -41,6 +41,36 @@ class Difference(NamedTuple):
 
     terms: list[Term]
     precision: float
+
+
+class Tile(NamedTuple):
+    """Some scores against some others: their places, their values and their covariances."""
+
+    rows: slice
+    columns: slice
+    left: Floats
+    right: Floats
+    pooled: Floats
+    omitted: Floats | None
+
+    def difference(self, terms: list[Term]) -> Floats:
+        total = self._sum(terms[0])
+        if len(terms) == 1:
+            total -= self.pooled
+        else:
+            total += self._sum(terms[1])
+        return total
+
+    def _sum(self, term: Term) -> Floats:
+        first, second = self.left.take(term.rows, axis=0), self.right.take(term.rows, axis=0)
+        first -= term.means[self.rows]
+        first *= term.weights * term.scales[self.rows]
+        second *= term.scales[self.columns]
+        total: Floats = first.T @ second
+        if self.omitted is not None:
+            scales = np.outer(term.scales[self.rows], term.scales[self.columns])
+            total += np.tensordot(term.omitted, self.omitted, axes=1) * scales
+        return total
 
 
 @dataclass(frozen=True)
@@ -72,6 +102,16 @@ class CorrelationScan:
         energies: Floats = np.einsum("npa,npa->np", stacked, stacked) / self.scores.size
         return energies
 
+    @cached_property
+    def _omitted_energies(self) -> Floats:
+        scores = self.scores
+        if (omitted := scores.imputation_covariance) is None:
+            return np.zeros((scores.n_groups, 1))
+        energies: Floats = (
+            np.einsum("qjj->qj", omitted).reshape(len(omitted), -1, scores.size).mean(axis=2)
+        )
+        return energies
+
     def exceedances(
         self, labellings: Sequence[Floats], level: float, repeats: Repeats
     ) -> list[Exceedances]:
@@ -88,33 +128,32 @@ class CorrelationScan:
 
     def _differences(self, labelling: Floats, is_real: bool) -> list[Difference]:
         scores, n, differences = self.scores, self.scores.n_samples, []
-        # Shuffling mixes what the covariates took from the real groups' degrees of freedom.
-        worth = scores.spare_share if is_real else 1
         for weights in labelling:
             sides = [np.flatnonzero(weights > 0), np.flatnonzero(weights < 0)]
             sizes = np.array([len(side) for side in sides])
             variance = scores.contrast_variance(weights)
+            if is_real:  # Shuffling scatters the residuals that the covariates have tied together.
+                variance *= scores.design.adjustment_effect(weights)
             is_plain = sizes.sum() == n and np.isclose(
                 weights @ weights, (1 / sizes).sum(), 1e-9, 0
             )
-            if is_plain and (scores.is_complete or not is_real):
+            if is_plain:
                 # The smaller side then determines the other, which halves the work.
                 sides, weights = [sides[sizes.argmin()]], np.abs(weights)
                 variance *= (sizes.max() / n) ** 2
             terms = [self._term(side, weights[side], is_real) for side in sides]
             share = self.contrasts.freedom / len(labelling)
-            differences.append(Difference(terms, float(share * worth / max(variance, 1e-12))))
+            differences.append(Difference(terms, float(share / max(variance, 1e-12))))
         return differences
 
     def _term(self, rows: Ints, weights: Floats, is_real: bool) -> Term:
         scores, size, shares = self.scores, self.scores.size, np.zeros(len(self._values), "f")
         shares[rows] = np.abs(weights)
-        means, omitted = shares @ self._values, None
-        if is_real and scores.imputation_covariance is not None:
-            omitted = scores.omitted_under(shares)
+        means = shares @ self._values
+        omitted = np.bincount(scores.design.groups[rows], weights, scores.n_groups).astype("f")
         if self.gains:
-            lost = means**2 - (0 if omitted is None else omitted.diagonal())
-            variances = shares @ self._energies - lost.reshape(-1, size).mean(axis=1)
+            variances = shares @ self._energies + np.abs(omitted) @ self._omitted_energies
+            variances -= (means**2).reshape(-1, size).mean(axis=1)
         else:
             of_subjects = np.bincount(scores.design.subjects, shares)
             variances = np.full(self.n_variables, 1 - (not is_real) * of_subjects @ of_subjects)
@@ -131,14 +170,18 @@ class CorrelationScan:
         (rows, columns), batch = tasks[index]
         size, freedom, found = self.scores.size, self.contrasts.freedom, []
         left, right = (np.ascontiguousarray(self._values[:, own]) for own in (rows, columns))
-        pooled, spreads = self._moments(rows, columns)
+        (pooled, spreads), omitted = self._moments(rows, columns), self.scores.imputation_covariance
+        if omitted is not None:
+            omitted = omitted[:, rows, columns]
+            pooled += np.tensordot(self.scores.group_sizes / len(left), omitted, axes=1)
+        tile = Tile(rows, columns, left, right, pooled, omitted)
         # Curves have a second test, along the identity: a change of coupling without a lag.
         areas = [size**2, 1][: min(size, 2)]
         bars = [special.chdtri(freedom * area, level / len(areas)) for area in areas]
         floors = [spreads * np.float32(bar) for bar in bars]
         most = int(_MOST_PASSING * level * spreads.size) + sum(spreads.shape)
         for own in (differences[k] for k in batch):
-            blocks = (_difference(each.terms, left, right, rows, columns, pooled) for each in own)
+            blocks = (tile.difference(each.terms) for each in own)
             squares = summed_squares(blocks, [each.precision for each in own], size)
             passing = squares[0] > floors[0]
             if size > 1:
@@ -175,33 +218,11 @@ class CorrelationScan:
             fourths = np.add.outer((e_x**2).mean(axis=0), (e_y**2).mean(axis=0)) + 2 * shared
             spreads += squares * (1 + fourths / 4)
             spreads -= as_blocks(pooled * cubes, size).sum(axis=(1, 3)) / n
-            pooled /= np.sqrt(np.outer(*(e.mean(axis=0).repeat(size) for e in (e_x, e_y))))
         # Two rare variables that never meet would seem to have next to no variance.
         gaussian = np.maximum(1 - squares / size, 1e-3) ** 2
         spreads = np.maximum(spreads / size**2, gaussian / 2)
         spreads[j[:, None] >= l] = np.inf
         return pooled, spreads
-
-
-def _difference(
-    terms: list[Term], left: Floats, right: Floats, rows: slice, columns: slice, pooled: Floats
-) -> Floats:
-    parts = []
-    for term in terms:
-        first, second = left.take(term.rows, axis=0), right.take(term.rows, axis=0)
-        first -= term.means[rows]
-        first *= term.weights * term.scales[rows]
-        second *= term.scales[columns]
-        parts.append(first.T @ second)
-        if term.omitted is not None:
-            scales = np.sign(term.weights[0]) * np.outer(term.scales[rows], term.scales[columns])
-            parts[-1] += term.omitted[rows, columns] * scales
-    difference: Floats = parts[0]
-    if len(parts) == 1:
-        difference -= pooled
-    else:
-        difference += parts[1]
-    return difference
 
 
 def summed_squares(matrices: Iterable[Floats], weights: Sequence[float], size: int) -> list[Floats]:

@@ -156,7 +156,7 @@ def _side(scores: Scores, weights: Floats) -> Side:
         None if scores.missing is None else scores.missing[rows],
         omitted,
         scores.signed,
-        scores.spare_share,
+        1 / scores.design.adjustment_effect(weights),
     )
     return Side(own, weights[rows], _n_effective(scores, weights))
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from blockggm.numerics.arrays import Floats, Ints
+from blockggm.samples.covariates import adjusted
+from blockggm.samples.design import Design
 from blockggm.samples.information import elliptical_kurtosis
 
 _MOST_TIMES = 24
@@ -24,13 +26,13 @@ class Gains(NamedTuple):
         return self.of_groups[groups] * own
 
 
-def fitted_gains(curves: Floats, groups: Ints, shares_times: bool) -> Gains:
+def fitted_gains(curves: Floats, design: Design, shares_times: bool) -> Gains:
     """Samples get gains of their own only if all their variables clearly swell together."""
     some = curves[..., :: -(-curves.shape[2] // _MOST_TIMES)]
-    members = [groups == group for group in range(groups.max() + 1)]
+    members = [np.flatnonzero(design.groups == group) for group in range(design.n_groups)]
     own, deviations = np.empty(len(curves)), np.empty(some.shape)
     for rows in members:
-        own[rows], deviations[rows] = _sample_gains(some[rows], shares_times)
+        own[rows], deviations[rows] = _sample_gains(some[rows], design.take(rows), shares_times)
     flat = deviations.reshape(len(curves), -1)
     is_clear = elliptical_kurtosis(flat, some.shape[2]) > _CLEAR_KURTOSIS
     own = own if is_clear else np.ones(len(curves))
@@ -54,7 +56,7 @@ def _spread(curves: Floats, shares_times: bool) -> Floats:
     return np.maximum(spread, 1e-150)
 
 
-def _sample_gains(curves: Floats, shares_times: bool) -> tuple[Floats, Floats]:
+def _sample_gains(curves: Floats, design: Design, shares_times: bool) -> tuple[Floats, Floats]:
     """Maximise the likelihood of gain × (mean + white noise). Also return gain × noise."""
     observed, values = ~np.isnan(curves), np.nan_to_num(curves)
     squares, counts = np.einsum("npt,npt->np", values, values), observed.sum(axis=2)
@@ -63,6 +65,10 @@ def _sample_gains(curves: Floats, shares_times: bool) -> tuple[Floats, Floats]:
         scaled = values / gains[:, None, None]
         means = _means(scaled, observed, shares_times)
         noise = (scaled - means) * observed
+        if design.covariates:
+            flat = adjusted(noise.reshape(len(noise), -1), design.covariates, 0 * design.groups)
+            noise[:] = flat.reshape(noise.shape) * observed
+            means = scaled - noise
         variances = np.einsum("npt,npt->p", noise, noise) / counts.sum(axis=0).clip(1)
         precisions = 1 / (variances + 1e-12 * squares.mean(axis=0) + 1e-300)
         energy, along = squares @ precisions, (values * means).sum(axis=2) @ precisions

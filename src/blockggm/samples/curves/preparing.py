@@ -26,7 +26,7 @@ def prepare_curves(
     design, n_missing = design.take(rows), _count_gaps(curves)
     (ordered, own_times), gains = _ordered(curves, rows, order), None
     if settings.compares and settings.standardize:
-        gains = fitted_gains(ordered, design.groups, len(own_times) == 1)
+        gains = fitted_gains(ordered, design, len(own_times) == 1)
         ordered /= gains.of_curves(design.groups)[..., None]
     fitted, values = fit_fpca(ordered, own_times, design.groups, settings)
     scores, preparation = standardised(
