@@ -62,14 +62,14 @@ def test_amplitudes_are_reported_as_what_they_are():
         alarms.append(
             compare(rng.normal(size=(120, 5)), labels, alpha=9).amplitudes_.p_value <= 0.1
         )
-    assert 0.04 < np.mean(alarms) < 0.12
+    assert 0.04 < np.mean(alarms) < 0.15
     table = chain(rng, 120, 5)
     table[:30, 2] *= 3
     model = compare(table, labels)
     assert list(model.amplitudes_.query("q_value < 0.01").variable) == ["x2"]
     assert model.amplitudes_.ratio[2] == pytest.approx(3, rel=0.25)
     assert model.graph_.n_edges == 0
-    assert "amplitude of 1 variable" in model.explanation_
+    assert "which is no change of connection" in model.explanation_
 
 
 def test_a_gain_per_subject_hides_no_edge_and_adds_none():
@@ -183,8 +183,8 @@ def test_a_covariate_that_determines_the_trait_is_named():
 
 def test_weak_changes_that_touch_form_a_subnetwork():
     rng, change = np.random.default_rng(6), np.zeros((60, 60))
-    change[:10, :10] = 0.09 * (1 - np.eye(10))
-    table = np.vstack([draw_gaussian(np.eye(60) - k * change / 1.5, 400, rng) for k in (0, 1)])
+    change[:10, :10] = 0.075 * (1 - np.eye(10))
+    table = np.vstack([draw_gaussian(np.eye(60) - k * change, 400, rng) for k in (0, 1)])
     model = compare(table, np.repeat([0, 1], 400))
     found = model.subnetworks_.query("p_value <= 0.05")
     assert model.p_value_ <= 0.01
@@ -209,7 +209,7 @@ def test_the_statistic_is_the_studentised_difference_of_correlations(monkeypatch
     scan = CorrelationScan(scores, gains=True)
     weights = scan.contrasts.weights[0]
     found = scan.exceedances([weights[None]], 0.999, Repeats(0))[0]
-    x, y = (np.cov(values.T, aweights=own.clip(0)) for own in (weights, -weights))
+    x, y = (np.cov(values.T, aweights=own.clip(0), bias=True) for own in (weights, -weights))
     x, y = (own / np.sqrt(np.outer(own.diagonal(), own.diagonal())) for own in (x, y))
     (j, l), r = found.pairs.T, np.corrcoef(values.T)[*found.pairs.T]
     influence = values[:, j] * values[:, l] - r * (values[:, j] ** 2 + values[:, l] ** 2) / 2

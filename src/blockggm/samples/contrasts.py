@@ -93,7 +93,9 @@ class Contrasts:
         """
         (cells, subjects, _), (between, within, strata) = self._cells, self._parts
         moved = between[_shuffled(strata, rng)][subjects] + within[_shuffled(subjects, rng)]
-        return self.weights_of(moved[cells])
+        is_lost = np.abs(self.residuals(moved[cells])).max(axis=0) < 1e-9 * np.abs(moved).max()
+        # With few subjects, a shuffled label can coincide with a covariate. That counts as a tie.
+        return self.weights if is_lost.any() else self.weights_of(moved[cells])
 
 
 def _means(values: Floats, codes: Ints) -> Floats:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.polynomial import Polynomial
 from numpy.typing import NDArray
 
 from blockggm.errors import InputError, quoted
@@ -58,6 +59,14 @@ class Design:
     @property
     def trait(self) -> Floats | None:
         return self.covariates.matrix[:, -1] if self.covariates and self.has_trait else None
+
+    @property
+    def trait_terms(self) -> list[Polynomial]:
+        """What gives the last columns of the covariates from the trait."""
+        if (trait := self.trait) is None or not (coded := self.covariates):
+            return []
+        columns = coded.matrix[:, coded.owners == coded.owners[-1]].T
+        return [Polynomial.fit(trait, own, len(columns)) for own in columns]
 
     @property
     def confounders(self) -> Covariates | None:

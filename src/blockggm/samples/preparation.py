@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
 import numpy as np
+from numpy.polynomial import Polynomial
 from scipy import sparse
 
 from blockggm.errors import InputError
@@ -81,6 +82,7 @@ class Preparation:
     adjustment: Adjustment | None = None
     confounders: Covariates | None = None
     lone_precisions: Floats | None = None
+    trait_terms: list[Polynomial] = field(default_factory=list)
     gains: Floats | None = None
     log_variances: Floats | None = None
     loadings: list[Floats] = field(default_factory=list)
@@ -142,8 +144,9 @@ class Preparation:
             if covariates is not None and self.confounders:
                 coded = Covariates.of(covariates, len(values), self.confounders).matrix
                 matrix[:, : coded.shape[1]] = coded
-            if design.has_trait:
-                matrix[:, -1] = design.trait
+            if design.trait is not None:
+                terms = np.column_stack([term(design.trait) for term in self.trait_terms])
+                matrix[:, -terms.shape[1] :] = terms
             values = self.adjustment.removed(values, matrix, design.groups)
         centred: Floats = (values - self.means[design.groups]) / self.scale
         if self.gains is not None:
@@ -191,6 +194,7 @@ def standardised(
         steps,
         adjustment=adjustment,
         confounders=design.confounders and design.confounders.take(groups[:0]),
+        trait_terms=design.trait_terms,
         gains=gains,
         log_variances=log_variances,
     )

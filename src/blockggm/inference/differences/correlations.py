@@ -15,6 +15,7 @@ from scipy import special
 from blockggm.inference.differences.permutation import Exceedances
 from blockggm.inference.fdr import chi_square_surprise
 from blockggm.numerics.arrays import Floats, Ints, as_blocks, block_norms
+from blockggm.numerics.compiled import kernel
 from blockggm.numerics.parallel import Repeats
 from blockggm.numerics.tiles import upper_tiles
 from blockggm.samples.contrasts import Contrasts
@@ -37,9 +38,11 @@ class Term(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """The sum of the terms or, if there is one, its excess over the pooled covariance."""
+    """The sum of two terms. If `is_split`, they share out all rows and weigh theirs equally."""
 
-    terms: list[Term]
+    smaller: Term
+    larger: Term
+    is_split: bool
     precision: float
 
 
@@ -53,12 +56,23 @@ class Tile(NamedTuple):
     pooled: Floats
     omitted: Floats | None
 
-    def difference(self, terms: list[Term]) -> Floats:
-        total = self._sum(terms[0])
-        if len(terms) == 1:
-            total -= self.pooled
-        else:
-            total += self._sum(terms[1])
+    def difference(self, of: Difference) -> Floats:
+        total = self._sum(of.smaller)
+        if not of.is_split:
+            total += self._sum(of.larger)
+            return total
+        # The pooled covariance then gives the larger side from the smaller, which halves the work.
+        share, scales = len(of.smaller.rows) / len(self.left), of.larger.scales
+        factors = np.array(
+            [
+                scales / of.smaller.scales * (share / (1 - share)) ** 0.5,
+                scales / (1 - share) ** 0.5,
+                scales * of.smaller.means * share**0.5 / (1 - share),
+            ]
+        )
+        _subtract_rest(
+            total, self.pooled, factors[:, self.rows].copy(), factors[:, self.columns].copy()
+        )
         return total
 
     def _sum(self, term: Term) -> Floats:
@@ -129,21 +143,20 @@ class CorrelationScan:
     def _differences(self, labelling: Floats, is_real: bool) -> list[Difference]:
         scores, n, differences = self.scores, self.scores.n_samples, []
         for weights in labelling:
-            sides = [np.flatnonzero(weights > 0), np.flatnonzero(weights < 0)]
-            sizes = np.array([len(side) for side in sides])
             variance = scores.contrast_variance(weights)
             if is_real:  # Shuffling scatters the residuals that the covariates have tied together.
                 variance *= scores.design.adjustment_effect(weights)
-            is_plain = sizes.sum() == n and np.isclose(
+            sides = sorted([np.flatnonzero(weights > 0), np.flatnonzero(weights < 0)], key=len)
+            sizes = np.array([len(side) for side in sides])
+            is_split = sizes.sum() == n and np.isclose(
                 weights @ weights, (1 / sizes).sum(), 1e-9, 0
             )
-            if is_plain:
-                # The smaller side then determines the other, which halves the work.
-                sides, weights = [sides[sizes.argmin()]], np.abs(weights)
-                variance *= (sizes.max() / n) ** 2
-            terms = [self._term(side, weights[side], is_real) for side in sides]
-            share = self.contrasts.freedom / len(labelling)
-            differences.append(Difference(terms, float(share / max(variance, 1e-12))))
+            smaller, larger = (
+                self._term(side, sign * np.abs(weights[side]), is_real)
+                for side, sign in zip(sides, (1, -1), strict=True)
+            )
+            precision = self.contrasts.freedom / len(labelling) / variance
+            differences.append(Difference(smaller, larger, bool(is_split), precision))
         return differences
 
     def _term(self, rows: Ints, weights: Floats, is_real: bool) -> Term:
@@ -181,7 +194,7 @@ class CorrelationScan:
         floors = [spreads * np.float32(bar) for bar in bars]
         most = int(_MOST_PASSING * level * spreads.size) + sum(spreads.shape)
         for own in (differences[k] for k in batch):
-            blocks = (tile.difference(each.terms) for each in own)
+            blocks = (tile.difference(each) for each in own)
             squares = summed_squares(blocks, [each.precision for each in own], size)
             passing = squares[0] > floors[0]
             if size > 1:
@@ -223,6 +236,18 @@ class CorrelationScan:
         spreads = np.maximum(spreads / size**2, gaussian / 2)
         spreads[j[:, None] >= l] = np.inf
         return pooled, spreads
+
+
+@kernel
+def _subtract_rest(total: Floats, pooled: Floats, down: Floats, across: Floats) -> None:
+    for j in range(total.shape[0]):
+        own, whole, centring = down[0, j], down[1, j], down[2, j]
+        for l in range(total.shape[1]):
+            total[j, l] += (
+                own * across[0, l] * total[j, l]
+                - whole * across[1, l] * pooled[j, l]
+                + centring * across[2, l]
+            )
 
 
 def summed_squares(matrices: Iterable[Floats], weights: Sequence[float], size: int) -> list[Floats]:
