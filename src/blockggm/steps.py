@@ -121,7 +121,7 @@ _TABLES = {
     "factor_count": "The number of hidden factors was chosen by EBIC ({ebic:cite}).",
     "subjects": (
         "Small sets of rows were alike beyond chance, and were taken as repeated samples of "
-        "{count:#subject}. If the subjects are known, give them as `groups`."
+        "{count:#subject}."
     ),
     "drift": "Several variables drifted down the rows, so each was freed of its quadratic trend.",
 }
@@ -151,6 +151,7 @@ _DATA = _TABLES | {
     ),
 }
 _REMARKS = {
+    "known_subjects": "If the subjects are known, give them as `groups`.",
     "no_ranks": "Ranks apply to tables, so `nonparanormal=True` was not used on these curves.",
     "dominant": (
         "Just {count:#principal component} carried {share:.0%} of the variance. If hidden factors "

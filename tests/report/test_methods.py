@@ -5,6 +5,7 @@ import pandas as pd
 
 from blockggm import DifferentialNetwork, GraphicalLasso
 from blockggm.report.methods import describe, reproduction
+from blockggm.steps import _SENTENCES, METHODS
 
 
 def pasted(model):
@@ -15,6 +16,10 @@ def pasted(model):
     assert all(work in paragraph for work in listed)
     assert len(set(re.findall(r"\w+, \d{4}(?=[);])", paragraph))) == len(listed)
     return paragraph
+
+
+def test_no_sentence_of_the_methods_names_a_parameter():
+    assert [text for text, shown in _SENTENCES.values() if METHODS in shown and "`" in text] == []
 
 
 def test_the_methods_say_what_was_done_to_the_data():

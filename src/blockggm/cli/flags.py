@@ -109,7 +109,7 @@ TRAIT = _panel(
 OUTPUT = _panel(
     "Output",
     Flag("--out", "DIR", Path, "Write the edges, the figures and report.html to this folder."),
-    Flag("--positions", "FILE", Path, "A table of name, x and y that places the figure's nodes."),
+    Flag("--positions", "FILE", Path, "A table of name, x, y and perhaps z that places the nodes."),
     Flag("--quiet", "", bool, "Show no progress or summary; only warnings and errors."),
 )
 MODEL = _panel(

@@ -109,7 +109,8 @@ def _with_subjects(measured: Measured, design: Design, residuals: list[Floats]) 
         if (found := hidden_subjects(own)) is not None:
             subjects[rows] = subjects.max() + 1 + found
     design = replace(design, subjects=pd.factorize(subjects)[0])
-    steps = [step("subjects", count=design.n_subjects)] * (design.n_subjects < len(subjects))
+    steps = [step("subjects", count=design.n_subjects), step("known_subjects")]
+    steps *= design.n_subjects < len(subjects)
     return Treated(replace(measured, steps=measured.steps + steps), design)
 
 
