@@ -10,6 +10,7 @@ from blockggm.samples.tables.marginals import CHECK_LEVEL, Marginals
 
 _FEWEST_VARIABLES = 8
 _ENOUGH_ABUNDANT = 20
+_HALF_OF_THE_WHOLE, _ROWS_TRIED = 0.5, 20
 _PSEUDOCOUNT = 0.5
 # A variable whose log count follows log depth with a lower slope does so along a curve.
 _STRAIGHT = 0.9
@@ -25,6 +26,20 @@ def is_closed(values: Floats, marginals: list[Marginals]) -> bool:
         return False
     # Two large variables that cancel, such as a percentage and its rest, make no composition.
     return bool(rows.sum(axis=1).var() < 1e-3 * np.sort(rows.var(axis=0))[:-2].sum())
+
+
+def looks_divided(values: Floats, marginals: list[Marginals]) -> bool:
+    """Say whether these are some of the parts of a whole: fractions, or counts over a depth."""
+    if values.shape[1] < _FEWEST_VARIABLES or any(own.quantile(0).min() < 0 for own in marginals):
+        return False
+    if _HALF_OF_THE_WHOLE <= np.nansum(values, axis=1).max() <= 1.001:
+        return True
+    rows = values[:_ROWS_TRIED][np.nanmax(values[:_ROWS_TRIED], axis=1) > 0]
+    units = _units(rows)
+    counts = rows / units[:, None]
+    whole = ~(np.abs(counts - np.rint(counts)) > 0.01).any(axis=1) & (np.nanmax(counts, 1) < 1e7)
+    # Rounded measurements are whole numbers of one unit. Each depth gives another.
+    return bool(2 * len(np.unique(np.log(units[whole]).round(3))) > _ROWS_TRIED)
 
 
 def looks_counted(values: Floats, marginals: list[Marginals]) -> bool:
@@ -88,9 +103,10 @@ class LogRatios:
         means = np.nanmean(logs, axis=0)
         centred = logs - means
         rise = np.log1p(1 / np.maximum(counts - 1 + _PSEUDOCOUNT, _PSEUDOCOUNT))
-        # For Poisson counts these are the slope in log depth, and a close bound on the variance.
+        # For Poisson counts these are the slope in log depth, and two terms of the variance.
         slopes = np.maximum(np.nanmean(counts * rise, axis=0), 1e-6)
-        noise = np.nanmean(counts * rise**2, axis=0)
+        bend = np.log1p(1 / np.maximum(counts - 2 + _PSEUDOCOUNT, _PSEUDOCOUNT)) - rise
+        noise = np.nanmean(counts * (rise**2 - np.maximum(counts - 1, 0) * bend**2 / 2), axis=0)
         weights = slopes
         for _ in range(2):
             depths = _depths(centred, weights, slopes)
@@ -124,17 +140,17 @@ class LogRatios:
 
 
 def _counts(values: Floats, is_counted: bool) -> Floats:
-    """Recover counts from proportions: the least step between a row's values is one count."""
-    if is_counted:
-        return values
+    return values if is_counted else values / _units(values)[:, None]
+
+
+def _units(values: Floats) -> Floats:
+    """Return what one count is in each row of proportions: the least step between its values."""
     ordered = np.sort(values, axis=1)
     steps = np.diff(ordered, axis=1, prepend=0)
     step = np.where(steps > 1e-9 * ordered, steps, np.inf).min(axis=1)
     least = np.where(values > 0, values, np.inf).min(axis=1)
     # Values that were divided by gene lengths have no steps. Beside zeros, the least is one count.
-    unit = np.where((ordered[:, 0] == 0) & (step < least / 10), least, step)
-    counts: Floats = values / unit[:, None]
-    return counts
+    return np.where((ordered[:, 0] == 0) & (step < least / 10), least, step)
 
 
 def _depths(centred: Floats, weights: Floats, slopes: Floats) -> Floats:

@@ -8,15 +8,16 @@ import numpy as np
 from blockggm.errors import InputError
 from blockggm.numerics.arrays import Floats, Ints, Mask
 from blockggm.samples.preparation import Settings
-from blockggm.samples.tables.counts import LogRatios, has_depth, is_closed, looks_counted
-from blockggm.samples.tables.latent import hermite_coefficients
+from blockggm.samples.tables.counts import LogRatios, has_depth, is_closed, looks_counted, looks_divided
+from blockggm.samples.tables.latent import MOST_VARIABLES, hermite_coefficients
 from blockggm.samples.tables.marginals import Marginals
 from blockggm.samples.tables.repairs import Part, members
 from blockggm.steps import Step, step
 
 # A floor or a ceiling that holds this share of the samples makes a variable as coarse as an item.
 _CROWDED = 0.2
-_LEAST_RELIABILITY = 0.5
+# Undoing more attenuation than this would leave the tests no power.
+_LEAST_RELIABILITY = 0.2
 
 Transform = Callable[[Floats], Floats]
 
@@ -51,13 +52,13 @@ def measurement_of(part: Part, settings: Settings) -> str:
     if not settings.is_automatic or settings.nonparanormal is False:
         return "continuous"
     values, marginals = part.values, part.marginals
-    if is_closed(values, marginals):
+    if is_closed(values, marginals) or looks_divided(values, marginals):
         return "counts"
     if looks_counted(values, marginals):
         if any(has_depth(values[rows]) for rows in members(part.design)):
             return "counts"
         return "continuous"
-    return "ordinal" if 2 * _coarse(marginals).sum() > values.shape[1] else "continuous"
+    return "ordinal" if _coarse(marginals).sum() > max(values.shape[1] / 10, 1) else "continuous"
 
 
 def as_ranks(part: Part, why: list[Step]) -> Measured:
@@ -71,6 +72,8 @@ def as_items(part: Part) -> Measured:
     spreads = [np.nanstd(ranked.values[own], axis=0) for own in rows]
     scale = Scale([*ranked.scale.stages, [own.__rtruediv__ for own in spreads]])
     values = ranked.values / np.array(spreads)[part.design.groups]
+    if values.shape[1] > MOST_VARIABLES:
+        return Measured(values, scale, [step("items"), step("attenuated")])
     return Measured(
         values, scale, [step("items")], [hermite_coefficients(values[own]) for own in rows]
     )
