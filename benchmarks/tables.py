@@ -163,7 +163,7 @@ def report_changes(repeat):
     rows = []
     others = ["Autoregressive series", "Runs of five rows from a subject", "Every row twice"]
     for fault in ["Clean", *CUTS, "Counts, one group a fifth as deep", *others]:
-        alarms = repeat(change, 200, fault, 0, 20, 1000)[:, 0].mean()
+        alarms = repeat(change, 100, fault, 0, 20, 1000)[:, 0].mean()
         rows.append([fault, alarms, *repeat(change, 20, fault, 4, 20, 1000).mean(axis=0)[1:]])
     study.print_table(["Data", "Alarms at 5%", "F1", "False"], rows, 2)
 
@@ -178,7 +178,12 @@ def checked(family, p, n, is_sorted, seed):
 def report_clean(repeat):
     rows = [
         [family, p, n, *(repeat(checked, 1000, family, p, n, s).mean() for s in (False, True))]
-        for family, p, n in [("band", 10, 30), ("hub", 100, 60), ("random", 40, 1000)]
+        for family, p, n in [
+            ("band", 10, 30),
+            ("hub", 100, 60),
+            ("band", 20, 500),
+            ("random", 40, 1000),
+        ]
     ]
     study.print_table(["Graph", "p", "n", "Treated", "Treated if sorted"], rows)
     table, seconds = Table(np.random.default_rng(0).normal(size=(300, 20_000))), []
@@ -189,5 +194,22 @@ def report_clean(repeat):
     print(f"The checks take {seconds[1] - seconds[0]:.2f} s on 20,000 variables × 300 samples.\n")
 
 
+def report_proteins(repeat):
+    proteins = pd.read_csv(study.REAL_DATA / "sachs.csv").iloc[:, :11]
+    known = set(map(frozenset, pd.read_csv(study.REAL_DATA / "sachs_edges.csv").values))
+    rows = []
+    for name, table, settings in [
+        ("Default", proteins, {}),
+        ("Default, rows shuffled", proteins.sample(frac=1, random_state=0), {}),
+        ("Ranks alone", proteins, {"nonparanormal": True, "repair": False}),
+        ("Untreated", proteins, {"nonparanormal": False, "repair": False}),
+    ]:
+        edges = GraphicalLasso(n_resamples=0, **settings).fit(table).graph_.edges
+        true = len(known & set(map(frozenset, edges[["source", "target"]].values)))
+        rows.append([name, len(edges), true, 2 * true / (len(edges) + len(known))])
+    study.print_table(["Treatment", "Edges", "In the reference", "F1"], rows, 2)
+
+
 if __name__ == "__main__":
-    study.main(__doc__, "tables", FIRST_SEED, [report_networks, report_changes, report_clean])
+    reports = [report_networks, report_changes, report_clean, report_proteins]
+    study.main(__doc__, "tables", FIRST_SEED, reports)

@@ -65,6 +65,11 @@ def proportions(x, rng):
     return table / table.sum(axis=1, keepdims=True)
 
 
+def some_proportions(x, rng):
+    table = counts(x, rng)
+    return 1e6 * table / (table.sum(axis=1) * rng.lognormal(1, 0.5, len(x)))[:, None]
+
+
 def runs(x, rng):
     count = len(x) // 4
     return x[: 3 * count] + np.repeat(x[-count:], 3, axis=0)
@@ -87,6 +92,8 @@ FAULTS = {
     "rare": (rare, {"rare"}),
     "counts": (counts, {"counts"}),
     "proportions": (proportions, {"counts"}),
+    "some proportions": (some_proportions, {"counts"}),
+    "some items": (lambda x, rng: np.where(np.arange(P) % 3, x, x > 0), {"items"}),
     "items": (lambda x, rng: np.digitize(x, [-0.3, 0.6, 1.4]), {"items"}),
     "binary": (lambda x, rng: x > 0.2, {"items"}),
     "series": (lambda x, rng: lfilter([1], [1, -0.8], x, axis=0), {"series"}),

@@ -8,7 +8,13 @@ import numpy as np
 from blockggm.errors import InputError
 from blockggm.numerics.arrays import Floats, Ints, Mask
 from blockggm.samples.preparation import Settings
-from blockggm.samples.tables.counts import LogRatios, has_depth, is_closed, looks_counted, looks_divided
+from blockggm.samples.tables.counts import (
+    LogRatios,
+    has_depth,
+    is_closed,
+    looks_counted,
+    looks_divided,
+)
 from blockggm.samples.tables.latent import MOST_VARIABLES, hermite_coefficients
 from blockggm.samples.tables.marginals import Marginals
 from blockggm.samples.tables.repairs import Part, members
