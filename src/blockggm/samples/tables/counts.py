@@ -150,7 +150,8 @@ def _units(values: Floats) -> Floats:
     step = np.where(steps > 1e-9 * ordered, steps, np.inf).min(axis=1)
     least = np.where(values > 0, values, np.inf).min(axis=1)
     # Values that were divided by gene lengths have no steps. Beside zeros, the least is one count.
-    return np.where((ordered[:, 0] == 0) & (step < least / 10), least, step)
+    units: Floats = np.where((ordered[:, 0] == 0) & (step < least / 10), least, step)
+    return units
 
 
 def _depths(centred: Floats, weights: Floats, slopes: Floats) -> Floats:
