@@ -166,6 +166,10 @@ _REMARKS = {
         "The samples are too few to allow for more neighbours of {count:#variable}, so some edges "
         "may be indirect, and others missed. More samples, or fewer `n_components`, would help."
     ),
+    "stars_ended": (
+        "So few samples give no graph that StARS finds unstable, so it stopped where a tenth of "
+        "the unconnected pairs pass the penalty by chance. Expect many false edges."
+    ),
     "empty_modules": "{count} of the {total} blocks asked for attracted no variable.",
 }
 _CHOICES = {

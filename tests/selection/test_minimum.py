@@ -1,28 +1,28 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 from blockggm.selection.minimum import minimum
-from blockggm.selection.problem import Fit
+from blockggm.selection.problem import Fit, Problem
 from blockggm.solvers.solution import Solution
 
 
-class Filling:
+class Filling(Problem):
     """A model whose edges arrive steadily as the penalty falls, until it has them all."""
 
     alpha_max = 1.0
 
     def __init__(self, n_variables):
         self.n_variables = n_variables
+        self.sample = SimpleNamespace(n_variables=n_variables)
 
     def fit(self, alpha, rough=False):
         pairs = np.array(np.triu_indices(self.n_variables, 1))
         pairs = pairs[:, : max(int(-100 * np.log(alpha)), 0)]
         weights = sparse.csr_array((np.ones(pairs.shape[1]), pairs), 2 * [self.n_variables])
         return Fit(alpha, Solution(weights, True, 1, 0.0, 0.0), weights)
-
-    def penalty_admitting(self, n_more):
-        return 0.0
 
 
 @pytest.mark.parametrize(("smooth", "error"), [(False, 0.01), (True, 0.06)])

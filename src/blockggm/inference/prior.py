@@ -45,6 +45,12 @@ class Prior:
             np.triu(np.zeros((0, 0)) if self.weights is None else self.weights == 0, 1)
         )
 
+    @cached_property
+    def n_allowed(self) -> int:
+        """The number of pairs that are not barred."""
+        barred = 0 if self.weights is None else int(np.isinf(self.weights).sum()) // 2
+        return comb(self.n_variables, 2) - barred
+
     def shares(self, pairs: Ints) -> Floats:
         """Return each pair's share of the error rate: less, in proportion, for a higher penalty."""
         if self.weights is None:

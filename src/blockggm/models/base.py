@@ -131,7 +131,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """
         check_parameters({"max_edges": max_edges})
         with self._prepared(X, y, None, covariates, False) as (design, preparation, problem, _):
-            most = self._path_depth * len(preparation.names) if max_edges is None else max_edges
+            usual = problem.edge_counts[0] + self._path_depth * len(preparation.names)
+            most = usual if max_edges is None else max_edges
             fits, ended = trace(problem, most)
             return Path(
                 np.array([fit.alpha for fit in fits]),

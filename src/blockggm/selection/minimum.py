@@ -32,7 +32,7 @@ class _Record:
     def negligible(self) -> float:
         return _NEGLIGIBLE * (self.trials[0].score - self.least)
 
-    def is_past_minimum(self, fit: Fit, smooth: bool) -> bool:
+    def is_past_minimum(self, fit: Fit, smooth: bool, complete: bool) -> bool:
         """Return whether the score is clearly rising at the last fit, or has levelled out."""
         recent, before = [trial.score for trial in self.trials[-3:]], self.trials[-2]
         if recent == sorted(recent) and fit.n_edges > 1.5 * self.best.n_edges + 8:
@@ -40,7 +40,7 @@ class _Record:
         if smooth and fit.n_edges > 8 and fit.alpha < 0.8 * self.best.alpha:
             return True
         level = before.score - recent[-1] <= self.negligible
-        return level and fit.is_complete and before.n_edges == fit.n_edges
+        return level and complete and before.n_edges == fit.n_edges
 
     def neighbours(self) -> tuple[Trial, Trial, Trial]:
         """Return the best trial between the next on each side. It stands in for a missing one."""
@@ -82,12 +82,13 @@ def minimum(
     steps = descend(problem, record.best, growth=1.5, rough=smooth)
     with suppress(NoSolutionError):
         for fit in track(steps, "Choosing the penalty"):
-            filling = fit.is_complete or fit.n_edges > record.trials[-1].n_edges
+            complete = problem.is_complete(fit)
+            filling = complete or fit.n_edges > record.trials[-1].n_edges
             record.consider(fit)
             crowded = filling and fit.n_edges > most_edges
             if record.trials[-1].score == np.inf:
                 break
-            if (crowded or record.is_past_minimum(fit, smooth)) and may_stop(fit):
+            if (crowded or record.is_past_minimum(fit, smooth, complete)) and may_stop(fit):
                 if crowded and fit is record.best:
                     ended = f"It was still falling at {fit.n_edges:,} edges."
                     return Search(fit, record.trials, ended)

@@ -9,7 +9,7 @@ from blockggm.graph import Graph
 from blockggm.numerics.arrays import Floats
 from blockggm.progress import track
 from blockggm.selection.problem import Fit, Problem
-from blockggm.selection.search import descend, empty_fit
+from blockggm.selection.search import descend, empty_fit, require_room
 
 _GROWTH = 1.25
 
@@ -39,13 +39,16 @@ class Path:
 
 def trace(problem: Problem, max_edges: int) -> tuple[list[Fit], str | None]:
     """Return the fits with at most `max_edges` edges, and why they ended early if they did."""
+    require_room(problem, max_edges, "max_edges")
     fits = [empty_fit(problem)]
+    if problem.is_complete(fits[0]):
+        return fits, None
     try:
         for fit in track(descend(problem, fits[0], _GROWTH), "Following the path"):
             if fit.n_edges > max_edges:
                 break
             fits.append(fit)
-            if fit.is_complete:
+            if problem.is_complete(fit):
                 break
     except NoSolutionError as error:
         return fits, str(error)

@@ -46,10 +46,6 @@ class Fit:
     def support(self) -> sparse.csr_array:
         return abs(self.weights).sign()
 
-    @property
-    def is_complete(self) -> bool:
-        return self.n_edges == comb(self.weights.shape[0], 2)
-
 
 class Problem(Protocol):
     """A model on fixed data. Each fit may start from the one before."""
@@ -63,6 +59,14 @@ class Problem(Protocol):
     def finish(self, fit: Fit) -> Fit:
         """Add what a search has no use for, such as modules."""
         return fit
+
+    @property
+    def edge_counts(self) -> range:
+        """The numbers of edges that a fit may have."""
+        return range(comb(self.sample.n_variables, 2) + 1)
+
+    def is_complete(self, fit: Fit) -> bool:
+        return fit.n_edges == self.edge_counts[-1]
 
     @property
     def alpha_max(self) -> float:
@@ -108,6 +112,10 @@ class LikelihoodProblem(Problem, Protocol):
 
     gap: float
     prior: Prior
+
+    @property
+    def edge_counts(self) -> range:
+        return range(len(self.prior.kept), self.prior.n_allowed + 1)
 
     def tested(self, fdr: float, candidates: Ints | None = None) -> TestedNetwork:
         """Test all pairs, or the `candidates`."""

@@ -32,24 +32,37 @@ class Search:
     ended: str | None = None
 
 
+def require_room(problem: Problem, n_edges: int, name: str) -> None:
+    if n_edges < (kept := problem.edge_counts[0]):
+        raise InputError(
+            f"`{name}` is {n_edges}, but zeros in `penalty_weights` keep {kept} pairs in. They "
+            f"count as edges, so use at least {kept}."
+        )
+
+
 def empty_fit(problem: Problem, rough: bool = False) -> Fit:
     # The margin keeps rounding from letting the first edge in.
     return problem.fit(problem.alpha_max * (1 + 1e-6), rough)
 
 
 def descend(
-    problem: Problem, fit: Fit, growth: float, rough: bool = False, step: float = 0.02
+    problem: Problem,
+    fit: Fit,
+    growth: float,
+    rough: bool = False,
+    step: float = 0.02,
+    least: float = 0.0,
 ) -> Iterator[Fit]:
     """Yield fits beyond this one, each with about `growth` times the edges of the last.
 
-    Goes on past the complete graph, whose weights may still be near zero. Raises `NoSolutionError`
-    where the solutions end.
+    Goes on past the complete graph, whose weights may still be near zero, but not below the `least`
+    penalty. Raises `NoSolutionError` where the solutions end.
     """
-    while fit.alpha > _FLOOR * problem.alpha_max:
+    while fit.alpha > max(least, _FLOOR * problem.alpha_max):
         # Where noise sets in, a small step can multiply the edges, and the cost, a hundredfold.
         guard = problem.penalty_admitting(round(1.5 * (growth - 1) * fit.n_edges) + 30)
         step = min(step, max(np.log(fit.alpha / guard), 0.002)) if guard else step
-        before, fit = fit, _solved(problem, fit.alpha * np.exp(-step), rough)
+        before, fit = fit, _solved(problem, max(fit.alpha * np.exp(-step), least), rough)
         yield fit
         observed = np.log(max((fit.n_edges + 5) / (before.n_edges + 5), 1.01))
         step *= np.clip(np.log(growth) / observed, 0.3, 2)
@@ -70,6 +83,7 @@ def boundary(
     start: float | None = None,
     resolution: float = RESOLUTION,
     rough: bool = False,
+    least: float = 0.0,
 ) -> Search:
     """Find the smallest penalty whose `score`, which grows as penalties fall, is within `limit`."""
     bracket = _Bracket(score, limit)
@@ -78,7 +92,7 @@ def boundary(
         if len(bracket.trials) > _MOST_RISES:
             raise InputError("No penalty gives so sparse a graph. Ask for more edges.")
         fit = problem.fit(1.2 * fit.alpha, rough)
-    steps = descend(problem, fit, 2.0, rough, step=0.02 if start is None else 0.1)
+    steps = descend(problem, fit, 2.0, rough, 0.02 if start is None else 0.1, least)
     try:
         for fit in track(steps if bracket.is_open else (), "Choosing the penalty"):
             bracket.admit(fit)

@@ -66,7 +66,7 @@ class Subsamples:
 
         At a larger one, even a certain edge could be just entering, and be missed half the time.
         """
-        if fit.is_complete:
+        if self._problem.is_complete(fit):
             return fit.alpha / 2
         # The half keeps the search from ending at the first penalty with exactly so many.
         most, start = fit.n_edges + 0.5, fit.alpha / np.sqrt(self.share)

@@ -2,11 +2,10 @@
 
 import warnings
 from dataclasses import dataclass
-from math import comb
 
 from blockggm.selection.problem import Problem
 from blockggm.selection.rule import Choice, Rule
-from blockggm.selection.search import boundary
+from blockggm.selection.search import boundary, require_room
 from blockggm.steps import step
 
 
@@ -15,7 +14,8 @@ class GivenSize(Rule):
     n_edges: int
 
     def choose(self, problem: Problem) -> Choice:
-        most = min(self.n_edges, comb(problem.sample.n_variables, 2))
+        require_room(problem, self.n_edges, "n_edges")
+        most = min(self.n_edges, problem.edge_counts[-1])
         search = boundary(problem, lambda fit: fit.n_edges, most, resolution=1e-6)
         if search.ended:
             warnings.warn(f"There are fewer edges than asked for. {search.ended}", stacklevel=3)

@@ -21,9 +21,13 @@ class CrossValidation(Rule):
     def choose(self, problem: LikelihoodProblem) -> Choice:
         trainings, tests = zip(*problem.sample.folds(N_FOLDS, self.repeats.stream(0)), strict=True)
         problems = [problem.on(training) for training in trainings]
+        # A rough fit would move a shallow minimum. With fewer samples than scores it is steep.
+        rough = trainings[0].n_samples < trainings[0].n_variables * trainings[0].block_size
 
         def held_out_loss(fit: Fit) -> float:
-            results = self.repeats.run(_loss, N_FOLDS, "Validating", problems, tests, fit.alpha)
+            results = self.repeats.run(
+                _loss, N_FOLDS, "Validating", problems, tests, fit.alpha, rough
+            )
             # A cluster works on copies. Taking them back gives it the same warm starts as threads.
             losses, problems[:] = zip(*results, strict=True)
             return float(np.mean(losses))
@@ -34,8 +38,7 @@ class CrossValidation(Rule):
 
 
 def _loss(
-    problems: list[LikelihoodProblem], tests: list[Sample], alpha: float, index: int
+    problems: list[LikelihoodProblem], tests: list[Sample], alpha: float, rough: bool, index: int
 ) -> tuple[float, LikelihoodProblem]:
     problem = problems[index]
-    # Losses differ so little near their minimum that a rough fit would move it.
-    return problem.loss(problem.fit(alpha), tests[index]), problem
+    return problem.loss(problem.fit(alpha, rough), tests[index]), problem
