@@ -210,9 +210,9 @@ def test_a_complete_graph_has_weights_near_its_partial_correlations(p, criterion
 
 def test_stars_answers_when_the_samples_are_too_few_for_any_graph_to_be_unstable():
     rng = np.random.default_rng(0)
-    table = rng.normal(size=(6, 2)) @ rng.normal(size=(2, 600)) + rng.normal(size=(6, 600))
+    table = rng.normal(size=(10, 3)) @ rng.normal(size=(3, 750)) + rng.normal(size=(10, 750))
     fitted = GraphicalLasso(criterion="stars", n_resamples=0).fit(table)
     assert fitted.converged_
     assert fitted.selection_.score.max() <= 0.05
-    assert fitted.alpha_ == pytest.approx(1.645 / np.sqrt(6), rel=0.1)
+    assert fitted.alpha_ == pytest.approx(1.645 / np.sqrt(10), rel=0.1)
     assert any("no graph that StARS finds unstable" in note for note in fitted.notes_)
