@@ -95,7 +95,8 @@ class Findings(Summary):
     @property
     def is_signed(self) -> bool:
         """Whether weights have a sign. The norm of a block has none, nor a range over groups."""
-        return self.has_scalar_edges and not (self.is_difference and len(self.classes) > 2)
+        is_range = self.is_difference and len(self.classes) > 2
+        return self.has_scalar_edges and not is_range and not self.did("band")
 
     def did(self, name: str) -> bool:
         """Whether the step of this name was taken."""

@@ -70,6 +70,17 @@ REFERENCES = {
         "A simple forward selection procedure based on false discovery rate control. Annals of "
         "Applied Statistics 3, 179–198",
     ),
+    "coherence": Reference(
+        "Dahlhaus",
+        2000,
+        "Graphical interaction models for multivariate time series. Metrika 51, 157–172",
+    ),
+    "ridge_equivalence": Reference(
+        "Dobriban and Wager",
+        2018,
+        "High-dimensional asymptotics of prediction: Ridge regression and classification. Annals "
+        "of Statistics 46, 247–279",
+    ),
     "nbs": Reference(
         "Zalesky, Fornito and Bullmore",
         2010,

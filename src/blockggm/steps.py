@@ -58,6 +58,12 @@ _MODELS = {
         "Each variable was scaled by its standard deviation given its neighbours, separately on "
         "each side of the comparison, so that amplitude is no change."
     ),
+    "linear_model": "Each pair's connection was regressed on the design, over the subjects.",
+    "connectomes": (
+        "Each recording gave its partial correlations from a ridge-regularised inverse. The "
+        "ridges were set by the recordings' effective lengths to equal one of {ridge:.2g} without "
+        "noise ({ridge_equivalence:cite})."
+    ),
     "overlap": "The comparison was balanced for {names:list} by overlap weights ({overlap:cite}).",
     "trait": "A weight is the change of a connection per unit of the trait.",
     "several_groups": "Each group was compared with the rest, and the evidence was summed.",
@@ -131,6 +137,25 @@ _DATA = _TABLES | {
         "each, which keep {explained:.0%} of the variance net of white noise."
     ),
     "covariates": "The means were adjusted for {names:list} by least squares.",
+    "recordings": (
+        "Each channel of the {count:#recording} was prewhitened by an AR(1) filter and "
+        "standardised. Tests allow for the serial dependence that is left, and for how subjects "
+        "vary."
+    ),
+    "band": (
+        "Connections are partial coherences from {low:g} to {high:g} Hz, by Welch's method "
+        "({coherence:cite})."
+    ),
+    "scrubbed": "{count:,} values were missing, and left out, in recordings {numbers:list}.",
+    "flat": (
+        "{names:list} did not vary, or was mostly missing, in recordings {numbers:list}, and "
+        "counts as missing there."
+    ),
+    "pieces": (
+        "With one subject, {count} stretches of time were the units, so the result is of that "
+        "subject alone."
+    ),
+    "scan_covariates": "The connections were adjusted for {names:list} by least squares.",
     "sample_gains": "The samples differ in amplitude, so each was divided by its own gain.",
     "rotation": (
         "Only covariances were given. Permutations and resamples used Gaussian samples that have "
@@ -202,6 +227,11 @@ _CHOICES = {
         "Each pair was tested for a change, given the other changes, by its score in the "
         "unpenalised D-trace loss with a sandwich variance; {count:#edge} passed at a false "
         "discovery rate of {fdr:g}, in forward selection ({forward:cite})."
+    ),
+    "connectome_tests": (
+        "Each pair had an F test with a sandwich variance over subjects, with and without what the "
+        "ridge spreads to it from far clearer changes; {count:#edge} passed at a false discovery "
+        "rate of {fdr:g} ({bh:cite})."
     ),
     "amplitudes": "The amplitude of {count:#variable} {verb}, which is no change of connection.",
     "variances": "The own covariance of {count:#variable} differs, which is no edge.",

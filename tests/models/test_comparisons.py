@@ -211,6 +211,7 @@ def test_the_statistic_is_the_studentised_difference_of_correlations(monkeypatch
     found = scan.exceedances([weights[None]], 0.999, Repeats(0))[0]
     x, y = (np.cov(values.T, aweights=own.clip(0), bias=True) for own in (weights, -weights))
     x, y = (own / np.sqrt(np.outer(own.diagonal(), own.diagonal())) for own in (x, y))
+    found = type(found)(*(own[np.less(*found.pairs.T)] for own in found))
     (j, l), r = found.pairs.T, np.corrcoef(values.T)[*found.pairs.T]
     influence = values[:, j] * values[:, l] - r * (values[:, j] ** 2 + values[:, l] ** 2) / 2
     variances = np.maximum(influence.var(axis=0), (1 - r**2) ** 2 / 2) * (weights @ weights)

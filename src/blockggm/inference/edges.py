@@ -26,7 +26,8 @@ class EdgeTable:
     groups: list["EdgeTable"] = field(default_factory=list)
 
     def of(self, chosen: Mask) -> "EdgeTable":
-        return EdgeTable(self.pairs[chosen], {k: v[chosen] for k, v in self.columns.items()})
+        columns = {name: own[chosen] for name, own in self.columns.items()}
+        return EdgeTable(self.pairs[chosen], columns, [own.of(chosen) for own in self.groups])
 
     def weights(self, n_variables: int) -> sparse.csr_array:
         entries = self.columns["weight"], tuple(self.pairs.T)
@@ -137,6 +138,9 @@ def tested_edges(around: Neighbourhoods) -> EdgeTable:
         own = np.where(freedom > 0, z[..., 0, 0], pooled[:, 0, 0])
         weights = [_interval(*each) for each in zip(own, freedom, strict=True)]
         common = _interval(pooled[:, 0, 0], freedom.sum(axis=0))
+    elif sample.is_coherency:
+        common = {"weight": np.tanh(frobenius(pooled) / np.sqrt(2))}
+        weights = [{"weight": np.tanh(frobenius(own) / np.sqrt(2))} for own in z]
     else:
         norms = partial.norms(evidence.sizes)
         common = {"weight": (shares * norms).sum(axis=0)}

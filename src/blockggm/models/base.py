@@ -12,7 +12,7 @@ from joblib import cpu_count, effective_n_jobs
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
-from blockggm.data import Curves, Data, Table, as_data
+from blockggm.data import Curves, Data, Recordings, Table, as_data
 from blockggm.errors import InputError, quoted
 from blockggm.findings import Findings
 from blockggm.graph import Graph
@@ -35,7 +35,7 @@ from blockggm.selection.rule import Choice, Rule
 from blockggm.selection.rules.given_alpha import GivenAlpha
 from blockggm.selection.rules.given_size import GivenSize
 from blockggm.selection.stability import Stability, Subsamples, measure_stability
-from blockggm.steps import plain, step
+from blockggm.steps import Step, plain, step
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -77,6 +77,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     n_edges: int | None = None
     fdr: float = 0.1
     standardize: bool = True
+    band: tuple[float, float] | None = None
     n_resamples: int | Literal["auto"] = "auto"
     tol: float = 1e-8
     random_state: int | np.random.RandomState | None = 0
@@ -102,7 +103,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         X : table of shape (n_samples, n_variables), or curves
-            An array, a data frame, `Curves`, `Covariance`, or any object that `as_data` knows.
+            An array, a data frame, `Curves`, `Recordings`, `Covariance`, or what `as_data` knows.
         y : array of shape (n_samples,)
             Each sample's group, for the models that compare groups. For a difference, floats with
             more than two values are a continuous trait. With a list of `Covariance`, their labels.
@@ -160,6 +161,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             return GivenAlpha(float(self.alpha))
         return self._automatic_rule(repeats) if self.n_edges is None else GivenSize(self.n_edges)
 
+    def _model_step(self, problem: Problem) -> Step:
+        return step(self._method)
+
     def _count_resamples(self, sample: Sample) -> int:
         if self.n_resamples != "auto":
             return self.n_resamples
@@ -209,7 +213,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _data(self, X: Any) -> Data:
         data = as_data(X)
-        if not isinstance(data, self._takes):
+        if not isinstance(data, (*self._takes, Recordings)):
             raise InputError(
                 f"{type(self).__name__} does not take {kind_of(data).name}. Use {self._otherwise}."
             )
@@ -264,7 +268,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = len(preparation.names)
         if preparation.names != _unnamed(self.n_features_in_):
             self.feature_names_in_ = np.array(preparation.names, dtype=object)
-        self.n_samples_, self.n_missing_ = outcome.problem.sample.n_samples, preparation.n_missing
+        # A lone subject's sample is pieces of the recordings.
+        self.n_samples_ = min(outcome.problem.sample.n_samples, len(outcome.design.groups) or 2**62)
+        self.n_missing_ = preparation.n_missing
         self.alpha_, self.n_iter_ = fit.alpha, max(fit.solution.n_iter, 1)
         self.converged_, self.residual_ = fit.solution.converged, fit.solution.residual
         trials = np.array(sorted(map(astuple, outcome.choice.trials), reverse=True)).T
@@ -274,7 +280,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.graph_ = self._graph(outcome.design, preparation, fit.weights, fit.tests, stability)
         self.n_degenerate_ = 0 if stability is None else stability.n_degenerate
         own = self._store_own(outcome)
-        steps = [step(self._method), *preparation.steps, *outcome.choice.steps]
+        steps = [self._model_step(outcome.problem), *preparation.steps, *outcome.choice.steps]
         sizes = outcome.problem.sample.group_sizes[outcome.design.sorted_groups]
         self.findings_ = Findings.of_steps(
             steps + own.pop("steps", []) + ([] if stability is None else stability.steps),

@@ -11,6 +11,7 @@ from blockggm.data import Curves, Data, Table
 from blockggm.errors import InputError
 from blockggm.graph import Graph
 from blockggm.inference.differences.permutation import usual_permutations
+from blockggm.inference.differences.recordings import Connectomes
 from blockggm.inference.differences.refit import dtrace_loss
 from blockggm.inference.differences.sides import Frame, comparisons_of, fewest_effective
 from blockggm.inference.edges import EdgeTable
@@ -18,11 +19,13 @@ from blockggm.models.base import CurveParameters, Estimator, Outcome, TableParam
 from blockggm.models.change_tables import amplitude_table, labelled, subnetwork_table
 from blockggm.models.docstrings import CURVES, documented
 from blockggm.models.problems.difference import DifferenceProblem
+from blockggm.models.problems.recordings import RecordingsProblem
 from blockggm.numerics.parallel import Repeats
-from blockggm.samples.contrasts import Contrasts
 from blockggm.samples.design import Design
 from blockggm.samples.preparation import Preparation
+from blockggm.samples.recordings.sample import Scans
 from blockggm.samples.sample import Sample
+from blockggm.selection.problem import Problem
 from blockggm.selection.rule import Rule
 from blockggm.selection.rules.changes import TestedChanges
 from blockggm.selection.rules.overall_test import AfterOverallTest
@@ -64,7 +67,7 @@ subnetworks_ : DataFrame or None
 amplitudes_ : DataFrame
     For each variable, the ratio of its standard deviations, with a p_value and a q_value.
 shrinkage_ : float
-    ρ.
+    ρ or, for recordings, the ridge.
 """
 
 
@@ -99,15 +102,18 @@ class Difference(Estimator):
             return Design.along(data.n_rows, values, subjects, covariates)
         return super()._design(data, y, subjects, covariates)
 
+    def _model_step(self, problem: Problem) -> Step:
+        return step(self._method if isinstance(problem, DifferenceProblem) else "linear_model")
+
     def _bytes_to_solve(self, sample: Sample) -> float:
         if (factor := sample.factor) is None:
             return super()._bytes_to_solve(sample)
         is_tested = self._is_automatic and self.criterion == "test"
         return 48.0 * sample.n_variables**2 * (not is_tested) + 16 * factor.nbytes
 
-    def _problem(
-        self, sample: Sample, preparation: Preparation, repeats: Repeats
-    ) -> DifferenceProblem:
+    def _problem(self, sample: Sample, preparation: Preparation, repeats: Repeats) -> Problem:
+        if isinstance(sample, Scans):
+            return RecordingsProblem(sample, Connectomes.of(sample), self.threshold)
         functions = preparation.findings.get("eigenfunctions")
         functions = None if functions is None else functions[preparation.order]
         usual = min(3 / fewest_effective(sample.rows), 0.2)
@@ -144,10 +150,11 @@ class Difference(Estimator):
     def _store_own(self, outcome: Outcome) -> dict[str, Any]:
         problem, preparation, design = outcome.problem, outcome.preparation, outcome.design
         sign, permuted = _orientation(design), outcome.choice.permuted
-        contrasts = Contrasts(problem.sample.rows.design)
+        contrasts = problem.contrasts
         deltas = [sparse.csr_array((own + own.T) / 2) for own in problem.deltas(outcome.fit)]
         gains = [(1.0, 1.0)] * len(deltas)
-        if outcome.fit.solution.estimate.nnz:
+        has_rows = isinstance(problem, DifferenceProblem)
+        if has_rows and outcome.fit.solution.estimate.nnz:
             gains = [own.gains for own in problem.comparisons]
         self._scaled = list(zip(deltas, gains, strict=True))
         matrices = [
@@ -159,7 +166,8 @@ class Difference(Estimator):
         if len(matrices) > 1:
             matrices = [matrices[group] for group in design.sorted_groups]
             self.delta_ = dict(zip(self.classes_.tolist(), matrices, strict=True))
-        self.shrinkage_, self.p_value_ = problem.shrinkage, permuted.p_value if permuted else np.nan
+        self.shrinkage_ = problem.shrinkage if has_rows else problem.connectomes.ridge
+        self.p_value_ = permuted.p_value if permuted else np.nan
         self.subnetworks_ = (
             subnetwork_table(permuted.subnetworks, preparation) if permuted else None
         )
@@ -172,13 +180,15 @@ class Difference(Estimator):
             "p_value": plain(self.p_value_),
             "subnetworks": self.subnetworks_,
             "amplitudes": self.amplitudes_,
-            "steps": self._steps(design),
+            "steps": self._steps(design, has_rows),
         }
 
-    def _steps(self, design: Design) -> list[Step]:
-        steps = [step("gains")] * self.standardize + [step("trait")] * design.has_trait
+    def _steps(self, design: Design, has_rows: bool) -> list[Step]:
+        steps = [step("gains")] * self.standardize
+        steps = steps if has_rows else [step("connectomes", ridge=self.shrinkage_)]
+        steps += [step("trait")] * design.has_trait
         steps += [step("several_groups")] * (design.n_groups > 2)
-        if design.confounders:
+        if design.confounders and has_rows:
             steps.append(step("overlap", names=design.confounders.names))
         if count := (self.amplitudes_["q_value"] <= self.fdr).sum():
             verb = "changes with the trait" if design.has_trait else "differs between the groups"

@@ -20,6 +20,8 @@ fdr : float
     The false discovery rate of the default graph: the expected share of its edges that are false.
 standardize : bool
     Scale each variable, so that its units do not matter.
+band : (low, high) or None
+    For recordings: use partial coherence in this band of hertz, which also finds lagged coupling.
 n_resamples : int or "auto"
     The number of random halves of the subjects that measure stability. "auto" resamples only
     when neither `alpha` nor `n_edges` is given.

@@ -39,6 +39,11 @@ def _count(least: int) -> Constraint:
     return _number(f"a whole number of at least {least}", lambda value: value >= least, Integral)
 
 
+def _is_band(value: Any) -> bool:
+    is_pair = isinstance(value, tuple | list) and len(value) == 2
+    return is_pair and all(isinstance(own, Real) for own in value) and 0 <= value[0] < value[1]
+
+
 _FLAG = Constraint(lambda value: isinstance(value, bool | np.bool_), "True or False")
 _POSITIVE = _number("a positive number", lambda value: 0 < value < np.inf)
 _NOT_NEGATIVE = _number("a number of at least 0", lambda value: 0 <= value < np.inf)
@@ -51,6 +56,7 @@ CONSTRAINTS = {
     "n_edges": _count(0).or_else(None),
     "max_edges": _count(0).or_else(None),
     "standardize": _FLAG,
+    "band": Constraint(_is_band, "two frequencies in hertz, the lower first").or_else(None),
     "nonparanormal": _FLAG.or_else("auto"),
     "measurement": one_of("auto", "continuous", "ordinal", "counts"),
     "repair": _FLAG,

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from blockggm.data import Covariance, Curves, Data, Table
+from blockggm.data import Covariance, Curves, Data, Recordings, Table
 from blockggm.errors import InputError
 from blockggm.samples.covariance import prepare_covariance
 from blockggm.samples.curves.preparing import prepare_curves
 from blockggm.samples.design import Design
 from blockggm.samples.preparation import Preparation, Settings
+from blockggm.samples.recordings.preparing import prepare_recordings
 from blockggm.samples.sample import Sample
 from blockggm.samples.table import prepare_table
 from blockggm.steps import step
@@ -23,6 +24,7 @@ class Kind(NamedTuple):
 _KINDS: dict[type, Kind] = {
     Table: Kind("a table", prepare_table),
     Curves: Kind("curves", prepare_curves),
+    Recordings: Kind("recordings", prepare_recordings),
     Covariance: Kind("a covariance", prepare_covariance),
 }
 
@@ -34,6 +36,11 @@ def kind_of(data: Data) -> Kind:
 def prepare(data: Data, design: Design, settings: Settings) -> tuple[Sample, Preparation]:
     if len(data.names) < 2:
         raise InputError("A network needs at least 2 variables, and n_features = 1. Add others.")
+    if settings.band and not isinstance(data, Recordings):
+        raise InputError(
+            f"`band` applies to recordings, and this is {kind_of(data).name}. Pass `Recordings` "
+            "with their `sampling_rate`, or leave it out."
+        )
     sample, preparation = kind_of(data).prepare(data, design, settings)
     scaling = step("standardized" if settings.standardize else "unstandardized")
     steps = [*preparation.steps, scaling]

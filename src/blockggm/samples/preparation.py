@@ -35,6 +35,7 @@ class Settings:
     nonparanormal: bool | Literal["auto"] = "auto"
     measurement: Measurement = "auto"
     repair: bool = True
+    band: tuple[float, float] | None = None
     n_components: int | Literal["auto"] = "auto"
     n_basis: int | Literal["auto"] = "auto"
     basis: BasisKind = "bspline"

@@ -80,6 +80,11 @@ class Sample(Protocol):
         """Whether a connection has a sign. That of a principal component is arbitrary."""
         return True
 
+    @property
+    def is_coherency(self) -> bool:
+        """Whether a variable's two scores are the real and imaginary parts of a Fourier term."""
+        return False
+
     def observed_shares(self, pairs: Ints) -> Floats:
         """Return the share of the samples that have both variables of each pair."""
         return np.ones(len(pairs))

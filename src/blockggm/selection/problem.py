@@ -1,16 +1,19 @@
 """What selection needs to know about a model."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from math import comb
 from typing import Protocol, Self
 
 from scipy import sparse
 
+from blockggm.inference.differences.permutation import Scan
 from blockggm.inference.differences.sides import Comparison, Frame
 from blockggm.inference.edges import EdgeTable
 from blockggm.inference.network import TestedNetwork, tested_network
 from blockggm.inference.prior import Prior
 from blockggm.numerics.arrays import Floats, Ints
+from blockggm.samples.contrasts import Contrasts
 from blockggm.samples.sample import Sample
 from blockggm.solvers.solution import Solution
 
@@ -86,15 +89,16 @@ class Problem(Protocol):
         ...
 
 
-class ChangeProblem(Problem, Protocol):
-    """A model of the difference between precision matrices."""
+class ScannedProblem(Problem, Protocol):
+    """A model of what changes along the contrasts of a design, which can be permuted."""
 
-    frame: Frame
-    shrinkage: float
     threshold: float
 
     @property
-    def comparisons(self) -> list[Comparison]: ...
+    def contrasts(self) -> Contrasts: ...
+
+    @property
+    def scan(self) -> Scan: ...
 
     def chance_alpha(self, level: float) -> float:
         """Return about the penalty at which this share of unchanged pairs become edges."""
@@ -105,6 +109,23 @@ class ChangeProblem(Problem, Protocol):
         estimate, size = fit.solution.estimate, self.sample.n_variables * self.sample.block_size
         spans = (slice(first, first + size) for first in range(0, estimate.shape[0], size))
         return [estimate[span, span] for span in spans]
+
+
+class ChangeProblem(ScannedProblem, Protocol):
+    """One whose samples are rows, and whose loss is the D-trace."""
+
+    frame: Frame
+    shrinkage: float
+
+    @property
+    def comparisons(self) -> list[Comparison]: ...
+
+
+class SeparableProblem(ScannedProblem):
+    """One in which each pair has a regression of its own."""
+
+    @abstractmethod
+    def tested(self, fdr: float) -> Fit: ...
 
 
 class LikelihoodProblem(Problem, Protocol):

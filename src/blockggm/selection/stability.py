@@ -43,7 +43,9 @@ class Subsamples:
 
     def __init__(self, problem: Problem, share: float, count: int, repeats: Repeats) -> None:
         # A fresh problem holds no solver's state, which a cluster would have to be sent.
-        self._problem = problem.on(problem.sample.rows)
+        self._problem = problem.on(
+            problem.sample if problem.sample.n_units else problem.sample.rows
+        )
         self.share, self.count, self._repeats = share, count, repeats
 
     def problem(self, index: int) -> Problem:

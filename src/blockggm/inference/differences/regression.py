@@ -11,8 +11,6 @@ from blockggm.samples.contrasts import Contrasts
 from blockggm.samples.covariates import centred_basis
 from blockggm.samples.information import unit_sums
 
-_ENTRIES = 2**21
-
 
 class Effects(NamedTuple):
     """The change from the first group to the second, the slope, or the range over more groups."""
@@ -51,7 +49,10 @@ class LinearModel:
         leverages = (self._basis**2).sum(axis=1) + (contrasts.nuisance**2).sum(axis=1)
         leverages = self._by_unit(leverages + 1 / len(targets))
         self._inflations = np.maximum(1 - leverages, 0.1) ** -0.5
-        self._freedom = max(len(leverages) - leverages.sum(), 1)
+        # Satterthwaite's: a small group's variance is known only as well as its size allows.
+        shares = self._by_unit((self._basis**2).sum(axis=1))
+        self._spare = max(len(leverages) - leverages.sum(), 1)
+        self._freedom = max(shares.sum() ** 2 / (shares @ shares) * self._spare / len(shares), 1)
 
     def _by_unit(self, rows: Floats) -> Floats:
         return rows if self._sums is None else self._sums @ rows
@@ -70,13 +71,17 @@ class LinearModel:
         return Effects.of(self._weights @ values, influence, self._contrasts)
 
     def p_values(self, values: Floats) -> Floats:
-        width, count, parts = max(_ENTRIES // len(values), 1), self._basis.shape[1], []
-        for first in range(0, values.shape[1], width):
-            some = values[:, first : first + width]
-            residuals = self._residuals(some)
+        """Test each of the K columns of (n, K) values, or the parts of (n, K, parts) together."""
+        parts = 1 if values.ndim == 2 else values.shape[2]
+        flat, count = values.reshape(len(values), parts * values.shape[1]), self._basis.shape[1]
+        residuals = self._residuals(flat)
+        squares = residuals**2
+        if self._sums is None:
+            noise = (self._basis**2).sum(axis=1) * self._inflations**2 @ squares
+            noise = np.maximum(noise, count * squares.sum(axis=0) / self._spare)
+        else:
             noise = (self._influence(self._basis.T, residuals) ** 2).sum(axis=(0, 2))
-            if self._sums is None:
-                noise = np.maximum(noise, count * (residuals**2).sum(axis=0) / self._freedom)
-            ratios = ((self._basis.T @ some) ** 2).sum(axis=0) / (noise + 1e-20)
-            parts.append(special.fdtrc(count, self._freedom, ratios))
-        return np.concatenate(parts)
+        signal = ((self._basis.T @ flat) ** 2).sum(axis=0)
+        signal, noise = (own.reshape(-1, parts).sum(axis=1) for own in (signal, noise))
+        tails: Floats = special.fdtrc(count * parts, self._freedom, signal / (noise + 1e-20))
+        return tails

@@ -7,9 +7,11 @@ from typing import Self
 import numpy as np
 from scipy import sparse, special
 
+from blockggm.inference.differences.correlations import CorrelationScan
 from blockggm.inference.differences.refit import shrunk_covariance
 from blockggm.inference.differences.sides import Comparison, Frame, comparisons_of
 from blockggm.numerics.arrays import Floats, sparse_block_norms
+from blockggm.samples.contrasts import Contrasts
 from blockggm.samples.sample import Sample
 from blockggm.selection.problem import ChangeProblem, Fit
 from blockggm.solvers.difference import DenseLoss, DTraceSolver
@@ -34,6 +36,14 @@ class DifferenceProblem(ChangeProblem):
 
     def on(self, sample: Sample) -> Self:
         return replace(self, sample=sample)
+
+    @cached_property
+    def contrasts(self) -> Contrasts:
+        return Contrasts(self.sample.rows.design)
+
+    @property
+    def scan(self) -> CorrelationScan:
+        return CorrelationScan(self.frame.white(self.sample.rows), self.frame.removes_gains)
 
     @cached_property
     def comparisons(self) -> list[Comparison]:

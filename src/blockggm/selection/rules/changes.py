@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from math import comb
+from operator import methodcaller
 
 import numpy as np
 
@@ -11,8 +12,7 @@ from blockggm.inference.differences.edges import changed_edges, own_correlations
 from blockggm.inference.differences.sides import comparisons_of
 from blockggm.inference.edges import EdgeTable
 from blockggm.numerics.arrays import Ints, Mask
-from blockggm.samples.contrasts import Contrasts
-from blockggm.selection.problem import ChangeProblem, Fit
+from blockggm.selection.problem import ChangeProblem, Fit, SeparableProblem
 from blockggm.selection.rule import Choice, Rule
 from blockggm.selection.search import Trial
 from blockggm.steps import step
@@ -25,7 +25,21 @@ _MOST_FROM_NOTHING = 50
 class TestedChanges(Rule):
     fdr: float
 
-    def choose(self, problem: ChangeProblem) -> Choice:
+    def choose(self, problem: ChangeProblem | SeparableProblem) -> Choice:
+        return (
+            self._separately(problem)
+            if isinstance(problem, SeparableProblem)
+            else self._forwards(problem)
+        )
+
+    def _separately(self, problem: SeparableProblem) -> Choice:
+        fit = problem.tested(self.fdr)
+        steps = [step("connectome_tests", fdr=self.fdr, count=fit.n_edges)]
+        steps += [step("candidates")] * (not fit.n_edges)
+        trials = [Trial(fit.alpha, fit.n_edges, np.nan)]
+        return Choice(fit, fit, trials, steps, repeat=methodcaller("tested", self.fdr))
+
+    def _forwards(self, problem: ChangeProblem) -> Choice:
         changes = self._changes(problem)
         changes.search()
         fit = self._fit(problem, changes)
@@ -55,7 +69,7 @@ class TestedChanges(Rule):
         return Changes(comparisons, self.fdr, problem.shrinkage)
 
     def _fit(self, problem: ChangeProblem, changes: Changes) -> Fit:
-        contrasts, p = Contrasts(problem.sample.rows.design), problem.sample.n_variables
+        contrasts, p = problem.contrasts, problem.sample.n_variables
         edges, solution = changed_edges(changes, problem.frame, contrasts, problem.threshold)
         level = min(self.fdr * (len(edges.pairs) + 1) / comb(p, 2), 0.5)
         return Fit.of_tests(problem.chance_alpha(level), solution, edges, p)

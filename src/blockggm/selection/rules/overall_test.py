@@ -6,11 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from blockggm.errors import InputError
-from blockggm.inference.differences.correlations import CorrelationScan
 from blockggm.inference.differences.permutation import joining_level, permutation_test
 from blockggm.numerics.parallel import Repeats
-from blockggm.samples.contrasts import Contrasts
-from blockggm.selection.problem import ChangeProblem, Fit
+from blockggm.selection.problem import Fit, ScannedProblem
 from blockggm.selection.rule import Choice, Rule
 from blockggm.selection.search import Trial
 from blockggm.solvers.solution import Solution
@@ -27,14 +25,13 @@ class AfterOverallTest(Rule):
     gates: bool
     repeats: Repeats
 
-    def choose(self, problem: ChangeProblem) -> Choice:
+    def choose(self, problem: ScannedProblem) -> Choice:
         if 1 / (self.n_permutations + 1) > self.level:
             raise InputError(
                 f"With {self.n_permutations} permutations no p-value can reach level "
                 f"{self.level:g}. Use at least {int(np.ceil(1 / self.level)) - 1}."
             )
-        frame = problem.frame
-        scan = CorrelationScan(frame.white(frame.scores), frame.removes_gains)
+        scan = problem.scan
         permuted = permutation_test(scan, self.n_permutations, self.repeats)
         p_value, is_different = permuted.p_value, permuted.p_value <= self.level
         choice = (
@@ -51,9 +48,9 @@ class AfterOverallTest(Rule):
         return replace(choice, steps=steps + choice.steps, permuted=permuted)
 
 
-def _no_change(problem: ChangeProblem) -> Choice:
+def _no_change(problem: ScannedProblem) -> Choice:
     sample, p = problem.sample, problem.sample.n_variables
-    size = len(Contrasts(sample.rows.design).weights) * p * sample.block_size
+    size = len(problem.contrasts.weights) * p * sample.block_size
     solution = Solution(sparse.csr_array((size, size)), True, 0, 0.0, 0.0)
     fit = Fit(problem.chance_alpha(1 / p**2), solution, sparse.csr_array((p, p)))
     return Choice(fit, fit, [Trial(fit.alpha, 0, 0)], [step("candidates")])

@@ -28,7 +28,7 @@ class SelectiveValidation(Rule):
     repeats: Repeats
 
     def choose(self, problem: ChangeProblem) -> Choice:
-        size, p, folds = problem.sample.block_size, problem.sample.n_variables, []
+        size, p, folds = problem.sample.rows.block_size, problem.sample.n_variables, []
         for training, test in problem.sample.folds(N_FOLDS, self.repeats.stream(0)):
             both = zip(problem.on(training).comparisons, comparisons_of(test.rows), strict=True)
             folds.append([(fitted, own.with_gains(*fitted.gains)) for fitted, own in both])

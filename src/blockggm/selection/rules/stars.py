@@ -26,7 +26,7 @@ class Stars(Rule):
     repeats: Repeats
 
     def choose(self, problem: LikelihoodProblem) -> Choice:
-        share = min(0.8, 10 / np.sqrt(problem.sample.rows.n_units))
+        share = min(0.8, 10 / np.sqrt(problem.sample.n_units or problem.sample.rows.n_units))
         subsamples = Subsamples(problem, share, _N_SUBSAMPLES, self.repeats)
         instability = partial(_instability, subsamples)
         # With fewer samples than scores the graphs stop growing, maybe before any is unstable.

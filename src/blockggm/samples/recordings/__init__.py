@@ -1,0 +1,1 @@
+"""From recordings to each one's correlations or coherencies."""
