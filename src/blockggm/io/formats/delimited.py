@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, islice, zip_longest
+from itertools import chain, filterfalse, islice, zip_longest
 from pathlib import Path
 
 from blockggm.data.names import matches, names_ids
@@ -20,6 +20,7 @@ from blockggm.io.layout import Layout, Reading
 
 # Guesses are made from about this many cells, however wide the table.
 _GUESS_CELLS = 4_000
+_DECIMAL = re.compile(r"-?\d+\.\d+")
 
 
 def read_delimited(path: Path, reading: Reading) -> Sheet:
@@ -66,13 +67,16 @@ def _delimiter(text: Text) -> str:
             return 0
         return max((count for width, count in widths.items() if width > 1), default=0)
 
-    scores = {delimiter: agreeing(delimiter) for delimiter in "\t;|, "}
+    start = next(text.chunks(), b"") + b" "  # A space also stands for tabs.
+    scores = {mark: agreeing(mark) if mark.encode() in start else 0 for mark in "\t;|, "}
     scores[" "] //= 2  # Spaces also stand inside names, and after the other marks.
     return max(scores, key=scores.__getitem__)
 
 
 def _decimal(sample: Sequence[Row], delimiter: str, path: Path) -> str:
     texts = list(chain.from_iterable(sample))
+    if delimiter != ";" and "," not in "".join(texts):
+        return "."
     marked = [text for text in texts if re.search("[.,]", text) and cells.is_number(text)]
     # Where semicolons separate cells, 987 and 1.234 in one column are likely both whole.
     if delimiter == ";" and marked and all(map(cells.is_ambiguous, marked)):
@@ -102,12 +106,13 @@ def _text_lengths(names: list[str], sample: Sequence[Row], reading: Reading) -> 
         texts.update(
             p for p, name in enumerate(names) if names_ids(name) and (name or row_is_sample)
         )
-        texts.update(place for place, column in enumerate(columns) if any(map(_is_text, column)))
+        texts.update(place for place, column in enumerate(columns) if _has_text(column))
     return {place: max(len(cell.encode()) for cell in columns[place]) for place in texts}
 
 
-def _is_text(cell: str) -> bool:
-    return cells.is_word(cell) or cells.is_padded(cell)
+def _has_text(column: Sequence[str]) -> bool:
+    doubtful = filterfalse(_DECIMAL.fullmatch, column)
+    return any(cells.is_word(cell) or cells.is_padded(cell) for cell in doubtful)
 
 
 def _refuse_ragged_rows(text: Text, dialect: Dialect, last: Column, names: list[str]) -> None:

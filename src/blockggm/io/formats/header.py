@@ -35,7 +35,7 @@ def find_header(
         raise InputError(f"{source} has no rows of data below row {index + 1}. Export it again.")
     if above := [row for row in head[:index] if filled(row)]:
         reading.notes.append(f"Skipped {len(above)} row(s) of text above the table.")
-    below = [row for row in head[index + 1 :] if filled(row)]
+    below = [row for row in head[index + 1 :] if any(map(str.strip, row))]
     # R's write.table gives the column of row names no cell in the header.
     short = all(len(row) == len(head[index]) + 1 and row[-1] for row in below)
     certain = given is not None or short or (marked and index == 0)
@@ -83,7 +83,7 @@ def filled(row: Row) -> int:
 def _fullest(head: Sequence[Row]) -> int:
     """Return the first of the fullest rows, or a wide row above it if it holds numbers."""
     # An index column has no name, which must not count against the header.
-    widths = [filled(row[1:]) + 1 if filled(row) else 0 for row in head]
+    widths = [filled(row[1:]) + 1 if any(map(str.strip, row)) else 0 for row in head]
     best = int(np.argmax(widths))
     least = max(widths) / 2
     while any(map(is_number, head[best])) and max(widths[:best], default=0) > least:

@@ -3,6 +3,7 @@
 import re
 import warnings
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from blockggm.numerics.arrays import Ints
 _USE_BYTES = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 _WORD, _MOST_BYTES = 8, 40
 _OTHER_TEXT = "object" if _USE_BYTES else "category"
-_PROBE = 4096
+_PROBE, _FEW_CHUNKS = 4096, 8
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,8 @@ def _frame(text: Text, dialect: Dialect, types: dict[int, str | None]) -> pd.Dat
             skiprows=dialect.skipped,
             names=range(dialect.width),
             index_col=False,
-            dtype={place: kind or _OTHER_TEXT for place, kind in types.items()},
-            na_values=_missing(types, dialect.width),
+            dtype={place: kind or _OTHER_TEXT for place, kind in types.items()} or None,
+            na_values=_missing(text, types, dialect.width),
             keep_default_na=False,
             skip_blank_lines=False,
             skipinitialspace=bool(spaced),
@@ -82,11 +83,16 @@ def _loses_digits(text: Text, dialect: Dialect) -> bool:
     return not _USE_BYTES and any(map(small.search, text.chunks()))
 
 
-def _missing(types: dict[int, str | None], width: int) -> Any:
+def _missing(text: Text, types: dict[int, str | None], width: int) -> Any:
     """Return the spellings of "missing": one list if possible, as one per column is slow."""
     if all(types.values()):  # Bytes are never taken for missing.
         return list(MISSING_SPELLINGS)
-    return {place: [] if place in types else MISSING_SPELLINGS for place in range(width)}
+    used, start = list(MISSING_SPELLINGS), list(islice(text.chunks(), _FEW_CHUNKS))
+    if len(start) < _FEW_CHUNKS:  # In a small file, most of the time would go to these lists.
+        content = b"".join(start)
+        present = set(np.flatnonzero(np.bincount(np.frombuffer(content, np.uint8))).tolist())
+        used = [each for each in used if present.issuperset(each.encode())]
+    return {place: [] if place in types else used for place in range(width)}
 
 
 def _coded(cells: NDArray[np.bytes_]) -> Any:

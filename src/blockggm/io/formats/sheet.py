@@ -185,7 +185,8 @@ def _cells(series: pd.Series[Any]) -> Any:
     if isinstance(series.dtype, pd.CategoricalDtype):
         return series.array
     if series.dtype.kind in "fiu":
-        return series.to_numpy(np.float64, na_value=np.nan) if series.hasnans else series.to_numpy()
+        is_masked = not isinstance(series.dtype, np.dtype) and series.hasnans
+        return series.to_numpy(np.float64, na_value=np.nan) if is_masked else series.to_numpy()
     return series.to_numpy(dtype=object)
 
 

@@ -77,7 +77,7 @@ def assign_roles(
         named["sample"] = ids
         del others[ids]
     if not reading.layout.columns:
-        compared = "group" in named or reading.layout.trait is not None
+        compared = "group" in named or bool(reading.layout.trait or reading.layout.labels)
         _note_left_out(others, compared, reading.notes)
     return Roles(named, variables, described, sheet.first_row)
 
