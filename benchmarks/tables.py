@@ -1,10 +1,12 @@
 """The default graph on tables as they come: with faults, dependence, coarse values or factors."""
 
 import time
+import tracemalloc
 
 import numpy as np
 import pandas as pd
 import study
+from scipy import sparse
 from scipy.signal import lfilter
 from truths import truth
 
@@ -210,6 +212,35 @@ def report_proteins(repeat):
     study.print_table(["Treatment", "Edges", "In the reference", "F1"], rows, 2)
 
 
+def cells(n, p, seed):
+    """Return sparse counts of a chain, drawn a thousand cells at a time."""
+    rng = np.random.default_rng(seed)
+    abundances, parts = rng.normal(-3.2, 1.3, p), []
+    for _ in range(n // 1000):
+        x = lfilter([0.8], [1, -0.6], rng.normal(size=(1000, p)))
+        rates = np.exp(rng.normal(0, 0.5, (1000, 1)) + abundances + 0.8 * x)
+        parts.append(sparse.csr_array(rng.poisson(rates).astype(np.float32)))
+    return sparse.vstack(parts, format="csr")
+
+
+def kept_sparse(n, p, seed):
+    """Return the density, the sizes in MB, the seconds, and the edges by distance in the chain."""
+    table = cells(n, p, seed)
+    GraphicalLasso(n_resamples=0).fit(table[:2000, :50])
+    tracemalloc.start()
+    start = time.process_time()
+    graph = GraphicalLasso(n_resamples=0).fit(table).graph_
+    seconds, peak = time.process_time() - start, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    near = [np.count_nonzero(graph.adjacency.diagonal(k)) for k in (1, 2)]
+    return table.nnz / (n * p), 8e-6 * n * p, peak / 1e6, seconds, *near, graph.n_edges - sum(near)
+
+
+def report_sparse(repeat):
+    header = ["Density", "MB if dense", "Peak MB", "Seconds", "Links", "Two apart", "Other"]
+    study.print_table(header, repeat(kept_sparse, 1, 100_000, 2000), 2)
+
+
 if __name__ == "__main__":
-    reports = [report_networks, report_changes, report_clean, report_proteins]
+    reports = [report_networks, report_changes, report_clean, report_proteins, report_sparse]
     study.main(__doc__, "tables", FIRST_SEED, reports)

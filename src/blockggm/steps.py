@@ -129,6 +129,10 @@ _TABLES = {
         "Small sets of rows were alike beyond chance, and were taken as repeated samples of "
         "{count:#subject}."
     ),
+    "sparse": (
+        "The table was kept sparse, and was not searched for wild, copied or dependent rows, or "
+        "for totals. If rows share a subject, give `groups`."
+    ),
     "drift": "Several variables drifted down the rows, so each was freed of its quadratic trend.",
 }
 _DATA = _TABLES | {

@@ -116,9 +116,6 @@ class Validating(BaseEstimator):
     [
         "check_complex_data",
         "check_dtype_object",
-        "check_estimator_sparse_array",
-        "check_estimator_sparse_matrix",
-        "check_estimator_sparse_tag",
         "check_estimators_empty_data_messages",
         "check_fit1d",
     ],

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +14,10 @@ from numpy.typing import ArrayLike, NDArray
 from blockggm.errors import InputError, quoted
 from blockggm.numerics.arrays import Floats, Mask
 from blockggm.numerics.matrices import ROUNDING, checked_covariance
+from blockggm.numerics.memory import require_memory
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 
 class Table:
@@ -20,20 +25,31 @@ class Table:
 
     Parameters
     ----------
-    values : array of shape (n_samples, n_variables)
-        NaN means "not observed".
+    values : array or SciPy sparse array of shape (n_samples, n_variables)
+        NaN means "not observed". Sparse values are kept as `sparse_values`, and are made dense
+        only if `values` is read.
     names : sequence of str, optional
         Defaults to x0, x1, ….
     """
 
     def __init__(self, values: ArrayLike, names: Iterable[Any] | None = None) -> None:
-        self.values = _checked_values(values, ("samples", "variables"))
-        self.names = _checked_names(names, self.values.shape[1])
-        self.n_rows = len(self.values)
-        _refuse_infinities(self.values, self.names)
+        self.sparse_values = _checked_sparse(values) if hasattr(values, "tocsr") else None
+        if self.sparse_values is None:
+            self.values = _checked_values(values, ("samples", "variables"))
+        stored = self.values if self.sparse_values is None else self.sparse_values
+        self.n_rows, self.names = stored.shape[0], _checked_names(names, stored.shape[1])
+        _refuse_infinities(stored, self.names)
+
+    @cached_property
+    def values(self) -> Floats:
+        assert self.sparse_values is not None
+        what = f"Making {self.n_rows:,} samples of {len(self.names):,} variables dense"
+        require_memory(16.0 * self.n_rows * len(self.names), what, "Keep fewer of either")
+        dense: Floats = self.sparse_values.astype(float).toarray()
+        return dense
 
     def __repr__(self) -> str:
-        return "Table({} samples, {} variables)".format(*self.values.shape)
+        return f"Table({self.n_rows} samples, {len(self.names)} variables)"
 
 
 class Curves:
@@ -151,7 +167,7 @@ class Covariance:
 def as_floats(values: Any) -> Floats:
     """Return real numbers as an array in double precision, with NaN for masked entries."""
     if hasattr(values, "tocsr"):
-        raise InputError("Sparse input is not supported. Pass a dense array, from X.toarray().")
+        raise InputError("Only a table can be sparse. Pass a dense array, from X.toarray().")
     try:
         array = np.asarray(values)
         floats = array if array.dtype.kind == "c" else array.astype(np.float64, copy=False)
@@ -235,10 +251,23 @@ def _checked_names(names: Iterable[Any] | None, count: int) -> list[str]:
     return texts
 
 
-def _refuse_infinities(values: Floats, names: list[str], row: str = "sample") -> None:
-    infinite = np.isinf(values)
-    if infinite.any():
-        sample, variable = np.argwhere(infinite)[0][:2]
+def _checked_sparse(values: Any) -> sparse.csr_array:
+    """Return one entry for each value that is not zero. The user's own arrays never change."""
+    from scipy import sparse
+
+    if values.ndim != 2 or 0 in values.shape or values.dtype.kind == "c":
+        _checked_values(values.toarray(), ("samples", "variables"))
+    entries = sparse.csr_array(values)
+    if not (entries.has_canonical_format and entries.data.all()):
+        entries = entries.copy()
+        entries.sum_duplicates()
+        entries.eliminate_zeros()
+    return entries
+
+
+def _refuse_infinities(values: Any, names: list[str], row: str = "sample") -> None:
+    if np.isinf(values if isinstance(values, np.ndarray) else values.data).any():
+        sample, variable = (own[0] for own in (abs(values) == np.inf).nonzero()[:2])
         raise InputError(
             f"Variable {names[variable]!r} has an infinite value in {row} {sample + 1}. "
             "Correct it, or mark it as missing."

@@ -36,10 +36,11 @@ def as_data(source: Any) -> Data:
     Parameters
     ----------
     source : object
-        An array of shape (n_samples, n_variables) or (n_samples, n_variables, n_times), a pandas
-        or Polars frame, an xarray `DataArray` or `Dataset`, MNE `Epochs`, a scikit-fda
-        `FDataGrid`, an `AnnData`, or a container, which is returned as it is. MNE's `Raw`, a list
-        of them, and a list of (n_times, n_variables) arrays of unequal lengths are recordings.
+        An array of shape (n_samples, n_variables) or (n_samples, n_variables, n_times), a SciPy
+        sparse array, a pandas or Polars frame, an xarray `DataArray` or `Dataset`, MNE `Epochs`, a
+        scikit-fda `FDataGrid`, an `AnnData`, or a container, which is returned as it is. MNE's
+        `Raw`, a list of them, and a list of (n_times, n_variables) arrays of unequal lengths are
+        recordings.
     """
     if isinstance(source, Data):
         return source
@@ -50,7 +51,8 @@ def as_data(source: Any) -> Data:
     if len(shapes) > 1 and all(len(shape) == 2 for shape in shapes):
         return Recordings(items)
     data = _converter(source)(source)
-    refuse_covariance(data.values)
+    if data.n_rows == len(data.names):
+        refuse_covariance(data.values)
     return data
 
 
@@ -67,8 +69,17 @@ def _converter(source: Any) -> Callable[[Any], Table | Curves]:
 
 
 def _from_array(source: Any) -> Table | Curves:
+    if hasattr(source, "tocsr"):
+        return Table(source)
     values = as_floats(source)
     return Curves(values) if values.ndim == 3 else Table(values, getattr(source, "columns", None))
+
+
+def _from_anndata(cells: Any) -> Table:
+    if cells.X is None:
+        raise InputError("The AnnData has no X. Copy the layer that you want to X.")
+    # A backed sparse X is read as it is stored.
+    return Table(cells.X.to_memory() if hasattr(cells.X, "to_memory") else cells.X, cells.var_names)
 
 
 def _from_pandas(frame: Any) -> Table:
@@ -196,5 +207,5 @@ _CONVERTERS: list[tuple[str, str, Callable[[Any], Table | Curves]]] = [
     ("xarray", "Dataset", _from_xarray_dataset),
     ("mne.epochs", "BaseEpochs", _from_epochs),
     ("skfda.representation.grid", "FDataGrid", _from_fdatagrid),
-    ("anndata", "AnnData", lambda cells: Table(cells.to_df(), cells.var_names)),
+    ("anndata", "AnnData", _from_anndata),
 ]

@@ -21,6 +21,7 @@ from blockggm.numerics.arrays import Floats, Ints
 from blockggm.numerics.spectra import Excess, any_axes, leading_excess
 from blockggm.samples.covariance import Moments
 from blockggm.samples.sample import Sample
+from blockggm.samples.sparse_scores import SparseScores
 
 _MOST_AUTOMATIC = 20
 _SPARE_AXES, _DEPTH = 2, 4
@@ -189,6 +190,9 @@ def deflated(sample: Sample, hidden: Excess) -> Sample:
     if isinstance(sample, Moments):
         matrix = shrunk(shrunk(sample.matrix).T)
         return Moments((matrix + matrix.T) / 2, round(spare * sample.size))
+    if isinstance(sample, SparseScores):
+        rest = sample.less(sample.times(hidden.filters), pulls)
+        return replace(rest, spare_share=spare * sample.spare_share)
     scores = sample.rows
     omitted = scores.imputation_covariance
     return replace(

@@ -38,6 +38,11 @@ class Part:
     series: list[Floats] | None = None
     time_unit: str | None = None
 
+    @property
+    def is_sparse(self) -> bool:
+        """A table's `values` may be a SciPy sparse array."""
+        return not isinstance(self.values, np.ndarray)
+
     def with_series(self, series: list[Floats]) -> "Part":
         """Return these recordings, of the same variables."""
         return replace(self, values=np.empty((len(series), len(self.names), 0)), series=series)
@@ -63,7 +68,7 @@ def stacked(parts: Sequence[Part]) -> Part:
     times = [part.times for part in parts if part.times is not None]
     return replace(
         first,
-        values=_padded([part.values for part in parts]),
+        values=_stacked_values(parts),
         times=_padded(times) if times else None,
         series=first.series and [each for part in parts for each in part.series or ()],
         ids=_joined([part.ids for part in parts]),
@@ -74,6 +79,15 @@ def stacked(parts: Sequence[Part]) -> Part:
             for name in first.covariates
         },
     )
+
+
+def _stacked_values(parts: Sequence[Part]) -> Any:
+    values: list[Any] = [part.values for part in parts]
+    if not any(part.is_sparse for part in parts):
+        return _padded(values)
+    from scipy import sparse
+
+    return sparse.vstack([sparse.csr_array(own) for own in values], format="csr")
 
 
 def _aligned(part: Part, first: Part) -> Part:

@@ -171,7 +171,7 @@ def _as_groups(parts: list[Part], paths: list[Path]) -> list[Part]:
     ]
     labels = next(labels for labels in choices if len(set(labels)) == len(paths))
     return [
-        replace(part, labels=np.full(len(part.values), label))
+        replace(part, labels=np.full(part.values.shape[0], label))
         for part, label in zip(parts, labels, strict=True)
     ]
 
@@ -180,7 +180,9 @@ def _checked(part: Part, reading: Reading) -> Data:
     if part.series is not None:
         return recordings_of(part, reading)
     if part.times is None:
-        return Table(np.ascontiguousarray(part.values), part.names)
+        return Table(
+            part.values if part.is_sparse else np.ascontiguousarray(part.values), part.names
+        )
     times, unit = elapsed(part.times, reading.notes) if part.dated else (part.times, part.time_unit)
     values, times = simplest_grid(part.values, times)
     return Curves(np.ascontiguousarray(values), part.names, times, unit)

@@ -323,7 +323,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.input_tags.two_d_array = Table in self._takes
+        tags.input_tags.two_d_array = tags.input_tags.sparse = Table in self._takes
         tags.input_tags.three_d_array = Curves in self._takes
         tags.target_tags.required = self._takes_labels
         return tags

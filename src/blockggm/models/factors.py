@@ -18,6 +18,7 @@ from blockggm.samples.covariance import Moments
 from blockggm.samples.preparation import Preparation
 from blockggm.samples.sample import Sample
 from blockggm.samples.scores import Scores
+from blockggm.samples.sparse_scores import SparseScores
 from blockggm.steps import step
 
 
@@ -32,7 +33,7 @@ class FactorParameters:
     ) -> tuple[Sample, Preparation]:
         """Take each group's factors out of its rows. If none are asked for, `remarks` on any."""
         steps, none = [], np.zeros((len(preparation.scale), 0))
-        is_table = isinstance(sample, Scores | Moments) and sample.is_signed
+        is_table = isinstance(sample, Scores | SparseScores | Moments) and sample.is_signed
         if not self.n_factors:
             if remarks and is_table and len(shares := dominant_components(sample)):
                 steps = [step("dominant", count=len(shares), share=shares.sum())]

@@ -1,5 +1,7 @@
 """How much a sample's rows tell of a pair of variables, against independent Gaussian rows."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
@@ -51,18 +53,21 @@ def jointly_observed(missing: Mask, pairs: Ints) -> Floats:
 
 
 def sandwich_ratios(
-    columns: Floats, filters: sparse.csr_array, size: int, sums: sparse.csr_array | None
+    residuals_of: Callable[[sparse.csr_array], Floats],
+    n: int,
+    filters: sparse.csr_array,
+    size: int,
+    sums: sparse.csr_array | None,
 ) -> Floats:
     """Return the variance over units of each pair's residual products, over the Gaussian one.
 
-    `columns` is pM × n, and `filters` has 2M rows for each pair.
+    `filters` has 2M rows for each pair. `residuals_of` applies some of them to the n samples.
     """
-    n = columns.shape[1]
     height = max(_ENTRIES // (n * size**2), 1) * 2 * size
     ratios = [np.zeros(0)]
     for top in range(0, filters.shape[0], height):
         some = filters if height >= filters.shape[0] else filters[top : top + height]
-        residuals = (some @ columns).reshape(-1, 2, size, n)
+        residuals = residuals_of(some).reshape(-1, 2, size, n)
         first, second = residuals[:, 0], residuals[:, 1]
         if size > 1:
             first, second = (inverse_roots(own @ own.mT) @ own for own in (first, second))

@@ -102,13 +102,18 @@ class Scores(Sample):
         )
 
     def design_effects(self, filters: sparse.csr_array, pairs: Ints) -> Floats:
+        columns = np.ascontiguousarray(self.values.T)
         ratios = sandwich_ratios(
-            np.ascontiguousarray(self.values.T), filters, self.size, self._unit_sums
+            lambda some: some @ columns, self.n_samples, filters, self.size, self._unit_sums
         )
         if self.missing is not None:
             # Gaps that coincide make the products vary more, but they also leave more of them.
             apart = (1 - self.missing.mean(axis=0))[pairs].prod(axis=1)
             ratios *= apart / np.maximum(self.observed_shares(pairs), 1e-9)
+        return self.effects_of(ratios)
+
+    def effects_of(self, ratios: Floats) -> Floats:
+        """Turn ratios of sandwich to Gaussian variances into design effects."""
         effects: Floats = np.maximum(
             ratios * self.effective_sizes.sum() / (self.spare_share * self.n_samples), self.kurtosis
         )

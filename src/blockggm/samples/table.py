@@ -13,6 +13,7 @@ from blockggm.samples.gains import fitted_variances
 from blockggm.samples.preparation import Preparation, Settings, standardised
 from blockggm.samples.sample import Sample
 from blockggm.samples.scores import Scores
+from blockggm.samples.sparse_table import prepare_sparse, stays_sparse
 from blockggm.samples.tables import latent
 from blockggm.samples.tables.measurement import Measured, Scale
 from blockggm.samples.tables.repairs import Part, repaired
@@ -21,6 +22,8 @@ from blockggm.steps import Step, step
 
 
 def prepare_table(table: Table, design: Design, settings: Settings) -> tuple[Sample, Preparation]:
+    if stays_sparse(table, settings):
+        return prepare_sparse(table, design, settings)
     energies = checked_energies(table.values, table.names, design, zeros_allowed=settings.repairs)
     part = repaired(table, design) if settings.repairs else Part.whole(table, design)
     measured, design, design_effect = treated(part, table.names, settings)

@@ -48,7 +48,7 @@ def with_annotations(part: Part, reading: Reading) -> Part:
     """Return the samples with what the layout names among their file's annotations."""
     if (sheet := part.annotations) is None:
         return part
-    layout, each = reading.layout, np.arange(len(part.values))
+    layout, each = reading.layout, np.arange(part.values.shape[0])
     if layout.has_recordings:
         raise InputError(f"{part.source} holds a table, so `recordings` does not apply. Omit it.")
     for role, name in layout.roles.items():

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from blockggm.numerics.arrays import Floats, Mask
+from blockggm.numerics.arrays import Floats, Ints, Mask
 from blockggm.samples.tables.marginals import Marginals
 
 # The self-normalised z of a pair is at most the root of the samples that carry it.
@@ -16,9 +16,12 @@ _MOST_SEARCHED = 1000
 
 def rare_variables(marginals: Marginals) -> Mask:
     """Return the variables that have one value in all but a few samples."""
-    n_carriers = marginals.counts - marginals.n_commonest
-    rare: Mask = n_carriers < np.minimum(marginals.counts / 5, _FEWEST_CARRIERS)
-    return rare
+    return are_few(marginals.counts - marginals.n_commonest, marginals.counts)
+
+
+def are_few(n_carriers: Ints, n_samples: Ints | int) -> Mask:
+    few: Mask = n_carriers < np.minimum(n_samples / 5, _FEWEST_CARRIERS)
+    return few
 
 
 def totals(values: Floats) -> Mask:

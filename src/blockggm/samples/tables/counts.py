@@ -60,7 +60,7 @@ def looks_counted(values: Floats, marginals: list[Marginals]) -> bool:
 def has_depth(counts: Floats) -> bool:
     """Test whether the variables rise and fall together, more than a few neighbours would."""
     n, p = counts.shape
-    logs = np.log(counts + _PSEUDOCOUNT)
+    logs = _logs(counts)
     logs = np.nan_to_num(logs - np.nanmean(logs, axis=0))
     logs /= np.linalg.norm(logs, axis=0) + 1e-300
     # This is 1 for independent variables, and 1 + (p − 1) r for a mean correlation of r.
@@ -99,7 +99,7 @@ class LogRatios:
     def fitted(cls, values: Floats) -> "LogRatios":
         is_counted = not (values % 1 > 0).any()
         counts = _counts(values, is_counted)
-        logs = np.log(counts + _PSEUDOCOUNT)
+        logs = _logs(counts)
         means = np.nanmean(logs, axis=0)
         centred = logs - means
         rise = np.log1p(1 / np.maximum(counts - 1 + _PSEUDOCOUNT, _PSEUDOCOUNT))
@@ -125,18 +125,35 @@ class LogRatios:
         return cls(is_counted, means, weights, slopes, responses, span, error, noise)
 
     def __call__(self, values: Floats) -> Floats:
-        centred = np.log(_counts(values, self.is_counted) + _PSEUDOCOUNT)
-        centred -= self.means
-        depths = _depths(centred, self.weights, self.slopes)
+        logs = self.logs(values)
+        left, right = self.explained(_depths(logs - self.means, self.weights, self.slopes))
+        logs -= left @ right
+        return logs
+
+    def logs(self, values: Floats) -> Floats:
+        return _logs(_counts(values, self.is_counted))
+
+    def depths_of(self, weighted_logs: Floats) -> Floats:
+        """Take each complete row's product with `weights`."""
+        depths: Floats = (weighted_logs - self.means @ self.weights) / (self.weights @ self.slopes)
+        return depths
+
+    def explained(self, depths: Floats) -> tuple[Floats, Floats]:
+        """Return two thin matrices whose product is what these depths explain of the logs."""
         within = depths.clip(*self.depths)
-        centred -= np.vander(within, len(self.responses), True) @ self.responses
         # The depth also took the variables' own mean with it, which would correlate them all
         # negatively. An independent draw takes its place, dealt whatever the order of the rows.
-        draws = np.random.default_rng(len(values)).normal(0, self.error, len(values))
-        ratios: Floats = centred + np.outer(
-            draws[depths.argsort().argsort()] + within - depths, self.slopes
-        )
-        return ratios
+        draws = np.random.default_rng(len(depths)).normal(0, self.error, len(depths))
+        beyond = depths - within - draws[depths.argsort().argsort()]
+        left = np.column_stack([np.vander(within, len(self.responses), True), beyond])
+        right = np.vstack([self.responses[0] + self.means, self.responses[1:], self.slopes])
+        return left, right
+
+
+def _logs(counts: Floats) -> Floats:
+    """A zero stays zero."""
+    logs: Floats = np.log1p(counts / _PSEUDOCOUNT)
+    return logs
 
 
 def _counts(values: Floats, is_counted: bool) -> Floats:
