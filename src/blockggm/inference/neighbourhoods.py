@@ -7,7 +7,7 @@ given that neighbourhood. So each pair gets a likelihood-ratio test in the regre
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from blockggm.inference.fdr import chi_square_tail, discoveries, simes
 from blockggm.inference.prior import Prior
@@ -115,6 +115,15 @@ class Neighbourhoods:
     def _lists(self, entries: Ints, variables: Ints) -> Lists:
         counts = np.bincount(self._asking[entries], minlength=self._p)
         return Lists.counted(counts[variables], self._asked[entries])
+
+    def precision_rows(self) -> sparse.csr_array:
+        """Return a table's precision matrices, along the diagonal of one, as the regressions of
+        single variables give their rows."""
+        everyone = np.arange(self._p)
+        neighbours = self._lists(np.flatnonzero(self._inside[self._listed]), everyone)
+        fitted = (own.regress(everyone[:, None], neighbours) for own in self.regressors)
+        rows = [own.filters() * (1 / own.residual_covariances[:, 0]) for own in fitted]
+        return sparse.csr_array(sparse.block_diag(rows))
 
     def screen(self) -> None:
         """Replace the candidates that never came near to significance by the likeliest others."""

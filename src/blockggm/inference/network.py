@@ -50,7 +50,11 @@ def settled_neighbourhoods(around: Neighbourhoods, may_screen: bool) -> Neighbou
         n_changed = around.settle()
         settled = not screens or n_changed <= _SETTLED * len(around.pairs)
         if not around.sample.is_complete:
-            precision = refitted_precision(around.sample, around.pairs, _IMPUTATION_GAP).estimate
+            precision = (
+                refitted_precision(around.sample, around.pairs, _IMPUTATION_GAP).estimate
+                if around.sample.omitted_variances is None
+                else around.precision_rows()
+            )
             imputed, is_still = around.sample.rows.imputed(precision)
             settled &= is_still
             if not settled and index + 1 < _MOST_IMPUTATIONS:

@@ -61,6 +61,8 @@ class Regressor:
         self.matrix = np.ascontiguousarray(sample.covariance if factor is None else factor.T)
         variances = np.einsum("jaa->j", sample.diagonal_blocks())
         self._ridges = np.repeat(_RIDGE * variances, self.size)
+        if self.is_factored and sample.omitted_variances is not None:
+            self._ridges += sample.omitted_variances
 
     def regress(
         self, targets: Ints, regressors: Lists, queries: Lists | None = None

@@ -13,7 +13,6 @@ from blockggm.samples.conditioning import condition
 
 _MOST_STEPS = 15
 _SETTLED = 5e-3
-_SETTLED_SHARE = 5e-3
 
 
 def expect_missing(centred: Floats, groups: Ints, n_groups: int) -> tuple[Floats, Floats]:
@@ -43,8 +42,8 @@ def expect_missing(centred: Floats, groups: Ints, n_groups: int) -> tuple[Floats
 
 def expect_given(
     values: Floats, missing: Mask, groups: Ints, precisions: sparse.csr_array
-) -> tuple[Floats, Floats, bool]:
-    """Take one E-step under each group's precision matrix. Also return whether it was small."""
+) -> tuple[Floats, Floats, float]:
+    """Take one E-step under each group's precision matrix. Also return its squared length."""
     size, expected, omitted, moved = values.shape[1], values.copy(), [], 0.0
     for group in range(precisions.shape[0] // size):
         own, rows = slice(group * size, (group + 1) * size), groups == group
@@ -56,9 +55,7 @@ def expect_given(
         expected[rows] += steps
         omitted.append((spread[0] + spread[0].T) / (2 * rows.sum()))
         moved -= np.vdot(steps, gradients)
-    # That is the steps' squared length in conditional standard deviations, which a standard error
-    # in each parameter would make about the number of scores.
-    return expected, np.array(omitted), moved < _SETTLED_SHARE * size
+    return expected, np.array(omitted), moved
 
 
 def _shrunk_precision(values: Floats, omitted: Floats) -> Floats:

@@ -176,7 +176,7 @@ def standardised(
             relative = np.sqrt(variances / np.exp(np.log(variances).mean(axis=0))).repeat(size, 1)
             centred, gains = centred / relative, group_means(relative, groups)
             centred -= group_means(centred, groups)[groups]
-    scores = Scores.completed(centred, size, design)
+    scores = Scores.completed(centred, size, design, may_be_wide=not settings.compares)
     scores = replace(scores, spare_share=1 - design.n_adjusted / len(flat))
     if not scores.is_complete:
         offsets = group_means(scores.values, groups)

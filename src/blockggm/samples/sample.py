@@ -76,6 +76,11 @@ class Sample(Protocol):
         return True
 
     @property
+    def omitted_variances(self) -> Floats | None:
+        """What `factor` lacks of the covariance's diagonal, where a few values are imputed."""
+        return None
+
+    @property
     def is_signed(self) -> bool:
         """Whether a connection has a sign. That of a principal component is arbitrary."""
         return True

@@ -19,7 +19,10 @@ from blockggm.samples.information import (
     unit_sums,
 )
 from blockggm.samples.missing import expect_given, expect_missing
+from blockggm.samples.missing_wide import expect_from_neighbours, expect_from_rows, is_scattered
 from blockggm.samples.sample import Sample
+
+_SETTLED_SHARE = 5e-3
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Scores(Sample):
 
     Values that are `missing`, an n × p mask, are replaced by their expectations. The mean
     conditional covariance that this leaves out is `imputation_covariance`, pM × pM for each group.
+    A wide table with scattered gaps has just its diagonal, `imputation_variances`, instead.
     """
 
     values: Floats
@@ -37,12 +41,18 @@ class Scores(Sample):
     imputation_covariance: Floats | None = None
     signed: bool = True
     spare_share: float = 1.0  # of the degrees of freedom, after the covariates have had theirs
+    imputation_variances: Floats | None = None
 
     @classmethod
-    def completed(cls, centred: Floats, block_size: int, design: Design) -> "Scores":
+    def completed(
+        cls, centred: Floats, block_size: int, design: Design, may_be_wide: bool = False
+    ) -> "Scores":
         missing = np.isnan(centred[:, ::block_size])
         if not missing.any():
             return cls(centred, block_size, design)
+        if may_be_wide and block_size == 1 and is_scattered(missing):
+            values, variances = expect_from_rows(centred, design.groups)
+            return cls(values, 1, design, missing, imputation_variances=variances)
         values, covariance = expect_missing(centred, design.groups, design.n_groups)
         return cls(values, block_size, design, missing, covariance)
 
@@ -53,9 +63,21 @@ class Scores(Sample):
         """
         assert self.missing is not None
         missing, groups = np.repeat(self.missing, self.size, axis=1), self.design.groups
-        values, omitted, settled = expect_given(self.values, missing, groups, precisions)
+        is_wide = self.imputation_variances is not None
+        expect = expect_from_neighbours if is_wide else expect_given
+        values, omitted, moved = expect(self.values, missing, groups, precisions)
         values -= group_means(values, groups)[groups]
+        # `moved` is in conditional variances. A standard error in each parameter would make it
+        # about the number of scores.
+        settled = moved < _SETTLED_SHARE * values.shape[1]
+        if is_wide:
+            return replace(self, values=values, imputation_variances=omitted), settled
         return replace(self, values=values, imputation_covariance=omitted), settled
+
+    @property
+    def omitted_variances(self) -> Floats | None:
+        variances = self.imputation_variances
+        return None if variances is None else self._pooled(variances)
 
     @property
     def is_complete(self) -> bool:
@@ -141,6 +163,8 @@ class Scores(Sample):
         covariance /= self.n_samples
         if self.imputation_covariance is not None:
             covariance += self._pooled(self.imputation_covariance)
+        if (variances := self.omitted_variances) is not None:
+            covariance[np.diag_indices_from(covariance)] += variances
         return covariance
 
     @cached_property
@@ -158,6 +182,8 @@ class Scores(Sample):
         blocks = stacked @ stacked.mT / self.n_samples
         if self.imputation_covariance is not None:
             blocks += diagonal_blocks(self._pooled(self.imputation_covariance), self.size)
+        if (variances := self.omitted_variances) is not None:
+            blocks += variances[:, None, None]
         return blocks
 
     def covariance_of(self, variables: Ints) -> Floats:
@@ -176,9 +202,13 @@ class Scores(Sample):
 
     def scaled(self, factors: Floats | float) -> "Scores":
         """Multiply each score by its factor."""
-        omitted = self.imputation_covariance
-        omitted = None if omitted is None else omitted * np.outer(factors, factors)
-        return replace(self, values=self.values * factors, imputation_covariance=omitted)
+        omitted, variances = self.imputation_covariance, self.imputation_variances
+        return replace(
+            self,
+            values=self.values * factors,
+            imputation_covariance=None if omitted is None else omitted * np.outer(factors, factors),
+            imputation_variances=None if variances is None else variances * factors**2,
+        )
 
     def transformed(self, maps: Floats) -> "Scores":
         """Multiply each variable's scores by its M × M matrix."""
@@ -197,23 +227,30 @@ class Scores(Sample):
     @cached_property
     def _groups(self) -> list["Scores"]:
         """Subjects keep their codes."""
-        parts, omitted = [], self.imputation_covariance
+        parts, omitted, variances = [], self.imputation_covariance, self.imputation_variances
         for group in range(self.n_groups):
             rows = np.flatnonzero(self.design.groups == group)
             design = Design(0 * rows, self.design.subjects[rows], np.zeros(1))
-            own = None if omitted is None else omitted[group, None]
-            parts.append(replace(self._rows(rows), design=design, imputation_covariance=own))
+            own = replace(
+                self._rows(rows),
+                design=design,
+                imputation_covariance=None if omitted is None else omitted[group, None],
+                imputation_variances=None if variances is None else variances[group, None],
+            )
+            parts.append(own)
         return parts
 
     def of_variables(self, variables: Ints) -> "Scores":
         columns, omitted = score_indices(variables, self.size), self.imputation_covariance
-        if omitted is None or self.missing is None:
-            return replace(self, values=self.values[:, columns])
+        variances = self.imputation_variances
         return replace(
             self,
             values=self.values[:, columns],
-            missing=self.missing[:, variables],
-            imputation_covariance=omitted[:, columns[:, None], columns],
+            missing=None if self.missing is None else self.missing[:, variables],
+            imputation_covariance=None
+            if omitted is None
+            else omitted[:, columns[:, None], columns],
+            imputation_variances=None if variances is None else variances[:, columns],
         )
 
     def subsample(self, share: float, rng: np.random.Generator) -> "Scores":
