@@ -198,6 +198,9 @@ _REMARKS = {
     "stars_ended": (
         "So few samples give no graph that StARS finds unstable, so it stopped where a tenth of "
         "the unconnected pairs pass the penalty by chance. Expect many false edges."
+    "general_factor": (
+        "One general factor runs through the variables. It is no block, and the blocks were found "
+        "beside it."
     ),
     "empty_modules": "{count} of the {total} blocks asked for attracted no variable.",
 }
@@ -239,7 +242,12 @@ _CHOICES = {
     ),
     "amplitudes": "The amplitude of {count:#variable} {verb}, which is no change of connection.",
     "variances": "The own covariance of {count:#variable} differs, which is no edge.",
-    "n_modules": "The graph's spectrum shows {count:#block}.",
+    "n_modules": "The data supports {count:#block}.",
+    "module_prior": (
+        "Memberships were inferred by belief propagation, from the variables' correlations with "
+        "the blocks' scores and from their edges. Pairs within blocks were favoured with a "
+        "strength of {strength:.2g}, each by the evidence of the other pairs alone."
+    ),
 }
 _ADVICE = {
     "few_edges": (
@@ -288,7 +296,7 @@ def step(name: str, /, **values: Any) -> Step:
     """Record a step.
 
     >>> step("n_modules", count=1).sentence
-    "The graph's spectrum shows 1 block."
+    'The data supports 1 block.'
     """
     (template, shown), wording = _SENTENCES[name], _Wording()
     cited = [str(REFERENCES[key]) for key in REFERENCES if f"{{{key}:cite}}" in template]

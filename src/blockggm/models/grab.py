@@ -12,14 +12,12 @@ from blockggm.models.base import CurveParameters, Outcome, TableParameters
 from blockggm.models.docstrings import CURVES, NETWORK, documented
 from blockggm.models.graphical_lasso import OneNetwork
 from blockggm.models.penalty_weights import prior_of
-from blockggm.models.problems.modules import ModuleProblem, evidence_of
-from blockggm.models.problems.network import NetworkProblem, links_of
+from blockggm.models.problems.modules import ModuleFit, ModuleProblem, ModuleSettings
 from blockggm.numerics.parallel import Repeats
 from blockggm.samples.preparation import Preparation
 from blockggm.samples.sample import Sample
 from blockggm.solvers.glasso.problem import DEFAULT_TOL
-from blockggm.solvers.grab import GrabSolution, ModulePrior
-from blockggm.solvers.grab.modules import count_modules
+from blockggm.solvers.grab import GrabSolution
 from blockggm.steps import plain, step
 
 _OWN = """
@@ -27,24 +25,30 @@ n_blocks : int or "auto"
     K, the number of blocks.
 overlap : float or "auto"
     Memberships beyond each variable's first, as a multiple of the number of variables.
-strength : float
-    The share of the penalty that is waived between variables with the same blocks.
-budget : float
-    The bound on ‖Z‖_F² / p.
+strength : float or "auto"
+    How much pairs within blocks are favoured, from 0 to 1. By default the data chooses. With a
+    number here or in `budget`, a penalised fit solves the paper's objective, in which this is the
+    share of the penalty that is waived between variables with the same blocks.
+budget : float or "auto"
+    The paper's bound on ‖Z‖_F² / p. If only one of the two is given, `strength` is 0.2 or this 1.
 hard : bool
     Put every variable in exactly one block.
 tol : float
-    Stop when a round gains less than this per variable. Θ is then solved to a gap of 1e-8.
+    The paper's alternation stops when a round gains less than this per variable. Θ is solved to a
+    gap of 1e-8.
 blocks_ : list of list of str
     Each block's variables, strongest first. A variable may be in several blocks, or in none.
 block_strengths_ : DataFrame
-    One row per membership: block (from 1), variable and strength.
+    One row per membership: block (from 1), variable, strength and sign. The last two make up
+    the variable's correlation with the rest of its block.
 block_stability_ : array of shape (K,)
     Each block's mean Jaccard index with its best match in the resamples; NaN without them.
 membership_ : array of shape (p, K)
-    Z. Its columns are in the order of `blocks_`.
+    Each variable's probability of being in each block, or the paper's Z.
+strength_ : float
+    The strength that was used. It is 0 if the blocks say nothing of where the edges are.
 objective_ : float
-    The maximised objective, on the standardised scale.
+    The maximised objective, on the standardised scale. NaN for a tested graph.
 objective_history_ : array
     Its value after each round.
 """
@@ -67,8 +71,8 @@ class GRAB(CurveParameters, TableParameters, OneNetwork):
 
     n_blocks: int | Literal["auto"] = "auto"
     overlap: float | Literal["auto"] = "auto"
-    strength: float = 0.2
-    budget: float = 1.0
+    strength: float | Literal["auto"] = "auto"
+    budget: float | Literal["auto"] = "auto"
     hard: bool = False
     tol: float = 3e-5
 
@@ -76,47 +80,49 @@ class GRAB(CurveParameters, TableParameters, OneNetwork):
     _default_resamples = 10
 
     def _problem(self, sample: Sample, preparation: Preparation, repeats: Repeats) -> ModuleProblem:
-        count, prior = self.n_blocks, prior_of(self.penalty_weights, preparation)
-        if count == "auto":
-            even = NetworkProblem(sample, False, self.tol, prior)
-            fit = even.fit(even.chance_alpha(0.5 / sample.n_variables), rough=True)
-            count = count_modules(links_of(fit.weights), evidence_of(even, fit.alpha))
-        if count > sample.n_variables:
+        if self.n_blocks != "auto" and self.n_blocks > sample.n_variables:
             raise InputError(
-                f"There are more blocks ({count}) than variables ({sample.n_variables}). Ask for "
-                "fewer blocks."
+                f"There are more blocks ({self.n_blocks}) than variables ({sample.n_variables}). "
+                "Ask for fewer blocks."
             )
-        modules = ModulePrior(count, self.strength, self.budget, self.hard, self.penalize_diagonal)
-        overlap, gap = None if self.overlap == "auto" else self.overlap, min(self.tol, DEFAULT_TOL)
-        return ModuleProblem(
-            sample, self.penalize_diagonal, gap, prior, modules, overlap, self.tol, repeats.seed
+        count, overlap, strength, budget = (
+            None if isinstance(value, str) else value
+            for value in (self.n_blocks, self.overlap, self.strength, self.budget)
         )
+        settings = ModuleSettings(
+            cast(int | None, count), overlap, self.hard, strength, budget, self.tol, repeats.seed
+        )
+        prior, gap = prior_of(self.penalty_weights, preparation), min(self.tol, DEFAULT_TOL)
+        return ModuleProblem(sample, self.penalize_diagonal, gap, prior, settings)
 
     def _store_own(self, outcome: Outcome) -> dict[str, Any]:
-        solution, preparation = (
-            cast(GrabSolution, outcome.fit.solution),
-            outcome.preparation,
-        )
-        assert outcome.fit.modules is not None
-        self.membership_ = preparation.by_variable(solution.membership.estimate)
-        self.objective_, self.objective_history_ = -solution.objective, -np.array(solution.history)
-        strengths, names = preparation.by_variable(outcome.fit.modules), pd.Index(preparation.names)
+        fit, preparation = cast(ModuleFit, outcome.fit), outcome.preparation
+        self.membership_, self.strength_ = preparation.by_variable(fit.membership), fit.strength
+        history = [] if fit.tests else [fit.solution.objective]
+        history = fit.solution.history if isinstance(fit.solution, GrabSolution) else history
+        self.objective_, self.objective_history_ = -fit.solution.objective, -np.array(history)
+        assert fit.modules is not None
+        strengths, names = preparation.by_variable(fit.modules), pd.Index(preparation.names)
         variables, modules = np.nonzero(strengths)
-        order = np.lexsort((-strengths[variables, modules], modules))
+        order = np.lexsort((-np.abs(strengths[variables, modules]), modules))
         variables, modules = variables[order], modules[order]
         self.block_strengths_ = pd.DataFrame(
             {
                 "block": modules + 1,
                 "variable": names[variables],
-                "strength": strengths[variables, modules],
+                "strength": np.abs(strengths[variables, modules]),
+                "sign": np.sign(strengths[variables, modules]).astype(int),
             }
         )
-        count = len(set(modules)) if self.n_blocks == "auto" else self.n_blocks
+        count = fit.n_modules
         self.blocks_ = [names[variables[modules == k]].tolist() for k in range(count)]
         stability, n_empty = outcome.stability, self.blocks_.count([])
-        self.block_stability_ = stability.modules[:count] if stability else np.full(count, np.nan)
+        self.block_stability_ = stability.modules if stability else np.full(count, np.nan)
         steps = [step("empty_modules", count=n_empty, total=count)] if n_empty else []
+        steps += [step("general_factor")] * bool(outcome.problem.modules.general)
         steps += [step("n_modules", count=count)] if self.n_blocks == "auto" and count else []
+        if count and not isinstance(fit.solution, GrabSolution):
+            steps.append(step("module_prior", strength=fit.strength))
         own = super()._store_own(outcome)
         return own | {
             "steps": own["steps"] + steps,

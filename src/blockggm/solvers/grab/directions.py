@@ -1,4 +1,4 @@
-"""Cluster the rows of Z by direction."""
+"""Rotate Z, which the objective leaves free."""
 
 import numpy as np
 from scipy import linalg

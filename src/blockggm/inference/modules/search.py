@@ -1,0 +1,109 @@
+"""Start from too many modules, and dissolve those that do not pay for themselves."""
+
+import numpy as np
+
+from blockggm.inference.modules.beliefs import MEDIAN_SQUARE, Beliefs
+from blockggm.inference.modules.evidence import ModuleEvidence, unit_rows
+from blockggm.numerics.arrays import Floats, Ints
+
+_FIRST_SWEEPS = 6
+# A module's score must explain this much, where a variable's whole variance is 1.
+_LEAST_VARIANCE = 0.5
+# A member's cost, as a multiple of the information that singles it out.
+_NAMING = 1.1
+# A general factor leaves at most this share of the other modules' squared correlations,
+# and has at least this correlation with three quarters of them.
+_UNEXPLAINED, _GENERAL = 0.2, 0.2
+
+
+def started(evidence: ModuleEvidence, wanted: int | None) -> Beliefs:
+    """Seed modules at well-connected variables that are unlike the earlier seeds."""
+    p, graph, smooth = evidence.n_variables, evidence.graph(), evidence.directions
+    ample = 3 * np.sqrt(p) if wanted is None else max(2 * wanted, np.sqrt(p))
+    count = int(max(min(ample, p // 2), wanted or 1))
+    scale = (1 + abs(graph).sum(axis=1))[:, None] ** -0.5
+    priorities = np.einsum("jr,jr->j", graph @ smooth, smooth).clip(0) + 1e-3
+    for _ in range(2):
+        smooth = scale * (scale * smooth + graph @ (scale * smooth))
+    smooth, labels, nearest = unit_rows(smooth), np.zeros(p, int), np.zeros(p)
+    for label in range(count):
+        correlations = smooth @ smooth[priorities.argmax()]
+        nearer = np.abs(correlations) > np.abs(nearest)
+        labels[nearer], nearest[nearer] = label, correlations[nearer]
+        priorities *= (1 - correlations**2) ** 4
+    beliefs = Beliefs(evidence, labels, np.sign(nearest), count)
+    beliefs.update(_FIRST_SWEEPS)
+    return beliefs
+
+
+def thin_out(beliefs: Beliefs, wanted: int | None) -> None:
+    """Leave the `wanted` number of modules or, for None, those that are worth their cost."""
+    n_calm = 0
+    while n_calm < 2 and beliefs.count > (wanted or 0):
+        worth, twins = _worth(beliefs)
+        kept, spared = np.ones(beliefs.count, bool), set()
+        most = (beliefs.count - (wanted or 0)) // 5 or 1
+        ranked = np.lexsort((beliefs.totals.gains, np.isfinite(worth)))
+        for module in ranked if wanted else ranked[worth[ranked] < 0]:
+            # Either of two alike modules is worth little, for as long as the other is there.
+            if module not in spared and beliefs.count - kept.sum() < most:
+                kept[module] = False
+                spared.add(twins[module])
+        n_calm = n_calm + 1 if kept.all() else 0
+        beliefs.keep(kept)
+        if beliefs.count:
+            beliefs.update(2 + (wanted is None))
+
+
+def _worth(beliefs: Beliefs) -> tuple[Floats, Ints]:
+    """Return each module's gain in log-likelihood less its cost, and the module most like it.
+
+    The cost is that of naming its members, and what its score would gain from the least
+    variance. A module is also worthless if merging it with another would lose less than that.
+    """
+    p, sizes = beliefs.evidence.n_variables, beliefs.sizes + 1e-9
+    naming = _NAMING * sizes * np.log(p / sizes)
+    scoring = np.minimum(beliefs.n * _LEAST_VARIANCE / 2, sizes * beliefs.loadings**2 / 2)
+    worth = beliefs.totals.gains - naming - scoring
+
+    common, own, _ = _score_products(beliefs)
+    within = np.maximum(common.diagonal(), 1e-9)
+    variances, alike = within / (own + 1e-9), np.minimum(common**2 / np.outer(within, within), 1)
+    np.fill_diagonal(alike, 0)
+    # The second eigenvalue of the two modules' common covariance.
+    mean = (variances + variances[:, None]) / 2
+    lost = mean - np.sqrt(np.maximum(mean**2 - np.outer(variances, variances) * (1 - alike), 0))
+    merges = (lost < _LEAST_VARIANCE) & (alike > 0.5) & (variances[:, None] <= variances)
+    twins = (alike + merges).argmax(axis=1)
+    return np.where(merges.any(axis=1), -np.inf, worth), twins
+
+
+def _score_products(beliefs: Beliefs) -> tuple[Floats, Floats, Floats]:
+    """Return the scores' covariances without any variable's own variance, that part of their
+    variances, and their standard deviations."""
+    scores, weights = beliefs.scores().astype(float), beliefs.by_module(beliefs.state.weights)
+    products, own = scores @ scores.T, (weights.T @ weights).toarray()
+    return products - own, own.diagonal(), np.sqrt(products.diagonal()) + 1e-9
+
+
+def general_module(beliefs: Beliefs) -> int | None:
+    """Return the module, if any, whose score explains why the others are correlated.
+
+    Its members follow a general factor, and nothing else.
+    """
+    if beliefs.count < 4:
+        return None
+    common, _, deviations = _score_products(beliefs)
+    correlations = common / np.outer(deviations, deviations)
+    first, second = np.triu_indices(beliefs.count, 1)
+    chance, shares = MEDIAN_SQUARE / beliefs.evidence.n, np.ones(beliefs.count)
+    np.fill_diagonal(correlations, 0)
+    for module, row in enumerate(correlations):
+        if np.quantile(np.abs(np.delete(row, module)), 0.25) < _GENERAL:
+            continue
+        a, b = (each[(first != module) & (second != module)] for each in (first, second))
+        left = (correlations[a, b] - row[a] * row[b]) ** 2 / ((1 - row[a] ** 2) * (1 - row[b] ** 2))
+        before, after = np.median(correlations[a, b] ** 2) / chance, np.median(left) / chance
+        if before > 1 + 12 / np.sqrt(len(a)):
+            shares[module] = (after - 1) / (before - 1)
+    return int(shares.argmin()) if shares.min() < _UNEXPLAINED else None
