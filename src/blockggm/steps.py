@@ -198,6 +198,7 @@ _REMARKS = {
     "stars_ended": (
         "So few samples give no graph that StARS finds unstable, so it stopped where a tenth of "
         "the unconnected pairs pass the penalty by chance. Expect many false edges."
+    ),
     "general_factor": (
         "One general factor runs through the variables. It is no block, and the blocks were found "
         "beside it."
