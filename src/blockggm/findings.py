@@ -89,14 +89,13 @@ class Findings(Summary):
 
     @property
     def has_scalar_edges(self) -> bool:
-        """Whether a connection is one number. That of two curves is a block of them."""
-        return self.n_components is None
+        """Whether a connection is one number. That of curves, or in a band, is a block of them."""
+        return self.n_components is None and not self.did("band")
 
     @property
     def is_signed(self) -> bool:
         """Whether weights have a sign. The norm of a block has none, nor a range over groups."""
-        is_range = self.is_difference and len(self.classes) > 2
-        return self.has_scalar_edges and not is_range and not self.did("band")
+        return self.has_scalar_edges and not (self.is_difference and len(self.classes) > 2)
 
     def did(self, name: str) -> bool:
         """Whether the step of this name was taken."""

@@ -42,6 +42,17 @@ def test_a_difference_among_three_groups_has_no_sign(blockggm):
     assert ">100<" in Path("out/groups.svg").read_text(encoding="utf-8")
 
 
+def test_a_band_gives_coherences_without_a_sign(blockggm):
+    series = np.random.default_rng(0).normal(size=(20, 400, 4))
+    series[10:, 1:, 1] += series[10:, :-1, 0]  # A quarter of a cycle later, at 10 Hz.
+    np.savez("eeg.npz", series=np.vstack(series), lengths=[400] * 20, y=np.repeat(["a", "b"], 10))
+    for command in ("diff", "network"):
+        shown = blockggm(f"{command} eeg.npz --rate 40 --band 8:12 --resamples 0 --out out").stdout
+        assert re.search(r"x0 +x1 +0\.[3-7]", shown)
+        assert re.search("A weight is the [^.]* partial coheren", shown)
+        assert "positive" not in (shown + Path("out/report.html").read_text("utf-8")).lower()
+
+
 def test_a_trait_is_named_and_its_weights_are_slopes(blockggm):
     shown = blockggm("diff doses.csv --trait dose --resamples 0 --fdr 0.01 --out out").stdout
     assert "The network changes with 'dose' (p = 0.005), in 2 connections" in shown

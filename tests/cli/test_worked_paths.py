@@ -51,6 +51,26 @@ def test_a_questionnaire(blockggm):
     assert pairs(load("arms").edges.query("not shared")) == {("Q1", "Q2")}
 
 
+def test_resting_fmri(blockggm):
+    (series, labels), rng = linked(24, 6, 200), np.random.default_rng(1)
+    regions = pd.DataFrame(rng.uniform(-50, 50, (6, 3)), [f"R{k}" for k in range(6)], list("xyz"))
+    regions.to_csv("atlas.csv")
+    for number, own in enumerate(series, 1):
+        (folder := Path(f"study/sub-{number:03}/func")).mkdir(parents=True)
+        scan = pd.DataFrame(own.T[: 200 - number] * rng.uniform(1, 9, 6), columns=regions.index)
+        scan.to_csv(folder / f"sub-{number:03}_task-rest_timeseries.tsv", sep="\t", index=False)
+    people = {"participant_id": range(1, 25), "diagnosis": labels, "site": ["A", "B"] * 12}
+    people = pd.DataFrame(people).assign(age=rng.integers(8, 20, 24))
+    people[::-1].to_csv("study/participants.tsv", sep="\t", index=False)
+    follow(blockggm, "Resting fMRI")
+    assert pairs(load("brain").edges) == {("R0", "R1")}
+    assert load("brain").edges["weight"][0] > 0
+    page = Path("brain/report.html").read_text(encoding="utf-8")
+    assert "24 recordings of 6 channels" in page
+    assert "partial correlation in &#39;patient&#39; minus that in &#39;control&#39;" in page
+    assert "From behind" in page
+
+
 def test_time_locked_eeg(blockggm):
     names, times = ["Fz", "Cz", "C3", "C4"], np.arange(0, 600, 20)
     heights, labels = linked(200, 4, 1)

@@ -43,7 +43,7 @@ def _print_edges(result: Findings) -> None:
         _print_by_group(result, edges)
         hidden += ["lower"]
     else:
-        for spare in _SPARE:
+        for spare in (*_SPARE, result.group_columns):
             hidden += spare * (
                 _width(edges.drop(columns=hidden, errors="ignore")) > Console().width
             )

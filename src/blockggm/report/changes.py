@@ -51,19 +51,37 @@ def sides(result: Findings) -> tuple[str, str]:
 
 def weight_name(result: Findings) -> str:
     if not result.has_scalar_edges:
-        return "Size of the change"
+        return "Change in partial coherency" if result.did("band") else "Size of the change"
     if not result.classes:
         return f"Slope of the {_measure(result)}"
     return f"{'Change in' if result.is_signed else 'Range of the'} {_measure(result)}"
 
 
+def own_value(result: Findings) -> str:
+    """Name what each group's column holds."""
+    if result.times is not None:
+        return "partial canonical correlation"
+    ridge = "regularised " * result.did("connectomes")
+    return f"{ridge}partial {'coherence' if result.did('band') else 'correlation'}"
+
+
+def _is_gain_free(result: Findings) -> bool:
+    """Only then does a change of precision measure one of partial correlation."""
+    return result.did("gains") or result.did("connectomes")
+
+
 def _measure(result: Findings) -> str:
-    """Only once gains are removed does a change of precision measure one of partial correlation."""
-    return "partial correlation" if result.did("gains") else "standardised precision"
+    return own_value(result) if _is_gain_free(result) else "standardised precision"
 
 
 def weights(result: Findings) -> str:
-    """Say what a weight is. Not for curves."""
+    """Say what a weight is."""
+    if not result.has_scalar_edges:
+        what = (
+            "in partial coherency, of strength or phase" if result.did("band") else "over all times"
+        )
+        per = f", per unit of {trait(result)}" * (not result.classes)
+        return f"A weight is the size of the change {what}{per}, and has no sign."
     shrunk = "" if result.is_tested else ", shrunk by the penalty"
     if len(result.classes) > 2:
         if result.is_tested:
@@ -75,9 +93,9 @@ def weights(result: Findings) -> str:
     low, high = sides(result)
     if not result.classes:
         what = f"change in {_measure(result)} per unit of {trait(result)}"
-        what += "" if result.did("gains") else ", with its sign reversed"
+        what += "" if _is_gain_free(result) else ", with its sign reversed"
     else:
-        first, second = (high, low) if result.did("gains") else (low, high)
+        first, second = (high, low) if _is_gain_free(result) else (low, high)
         what = f"{_measure(result)} {first} minus that {second}"
     return (
         f"A weight estimates the pair's {what}{shrunk}. A positive one means that, given all other "

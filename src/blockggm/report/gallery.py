@@ -60,7 +60,7 @@ def _pictures(result: Findings, positions: Positions | None) -> Iterator[Picture
             yield Picture("intervals", "Intervals", caption, _svg(figure))
         if result.is_difference and result.group_columns:
             figure = _figure(intervals.size_of(result), partial(intervals.plot_groups, result))
-            caption = "How each changed pair is related in each group, given its neighbours."
+            caption = "How each changed pair is related in each group."
             yield Picture("groups", "Groups", caption, _svg(figure))
         yield _matrix(result)
     if len(changes.subnetwork_edges(result)):

@@ -14,8 +14,8 @@ def describe(result: Findings) -> tuple[str, list[str]]:
         *["No value was missing."] * (not result.n_missing and result.n_subjects is not None),
         *sentences(result.steps, METHODS),
         wording.weights(result),
-        f"The solver {reached} its tolerance, and the random seed was "
-        f"{result.settings['random_state']}.",
+        *[f"The solver {reached} its tolerance."] * (not result.did("linear_model")),
+        f"The random seed was {result.settings['random_state']}.",
     ]
     works = (work for each in result.steps for work in each.references)
     return " ".join(paragraph), list(dict.fromkeys(works))

@@ -67,10 +67,13 @@ def data(result: Findings) -> str:
 
 
 def samples(result: Findings) -> str:
-    variables = counted(len(result.graph.names), "variable" if result.times is None else "curve")
+    sample, variable = "sample", "variable" if result.times is None else "curve"
+    if result.did("recordings"):
+        sample, variable = "recording", "channel"
+    variables = counted(len(result.graph.names), variable)
     subjects = result.n_subjects or result.n_samples
     whose = f" from {counted(subjects, 'subject')}" * (subjects < result.n_samples)
-    return f"{counted(result.n_samples, 'sample')} of {variables}{whose}"
+    return f"{counted(result.n_samples, sample)} of {variables}{whose}"
 
 
 def groups(result: Findings) -> list[str]:
@@ -101,12 +104,9 @@ def group_table(result: Findings) -> pd.DataFrame:
 def weight_name(result: Findings) -> str:
     if result.is_difference:
         return changes.weight_name(result)
+    if result.did("band"):
+        return "Partial coherence"
     return "Partial correlation" if result.is_signed else "Strength of the connection"
-
-
-def own_value(result: Findings) -> str:
-    """Name what a difference gives for each group."""
-    return "partial correlation" if result.has_scalar_edges else "partial canonical correlation"
 
 
 def columns(result: Findings, hidden: Collection[str] = ()) -> str:
@@ -117,23 +117,22 @@ def columns(result: Findings, hidden: Collection[str] = ()) -> str:
         meanings.append("An edge that one group lacks was not tested for a difference.")
     if result.is_difference and result.is_tested:
         if not result.classes:
-            meanings.append(f"The {own_value(result)} is that in the middle of the trait.")
-        else:
-            meanings.append(f"Under each group's name is the pair's {own_value(result)} there.")
+            meanings.append(f"The {changes.own_value(result)} is that in the middle of the trait.")
+        elif shown.issuperset(result.group_columns):
+            meanings.append(
+                f"Under each group's name is the pair's {changes.own_value(result)} there."
+            )
     return " ".join([weights(result), *meanings])
 
 
 def weights(result: Findings) -> str:
-    if not result.has_scalar_edges:
-        what = "change" if result.is_difference else "connection"
-        per = f", per unit of {changes.trait(result)}" * (
-            result.is_difference and not result.classes
-        )
-        return f"A weight is the size of the {what} over all times{per}, and has no sign."
     if result.is_difference:
         return changes.weights(result)
+    if result.times is not None:
+        return "A weight is the size of the connection over all times, and has no sign."
+    what = "partial coherence, unsquared," if result.did("band") else "partial correlation"
     how = "estimated without a penalty" if result.is_tested else "shrunk by the penalty"
-    return f"A weight is the pair's partial correlation given all other variables, {how}."
+    return f"A weight is the pair's {what} given all other variables, {how}."
 
 
 def module_table(result: Findings, most: int | None = None) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from blockggm.errors import InputError
 from blockggm.findings import Findings, findings_of
-from blockggm.report import wording
+from blockggm.report import changes, wording
 from blockggm.report.figures import style
 
 _MOST_EDGES = 25
@@ -58,7 +58,7 @@ def plot_groups(model: Any, *, max_edges: int = _MOST_EDGES, ax: Axes | None = N
         for k, label in enumerate(style.shortened(result.classes))
     ]
     style.add_legend(ax, keys)
-    _name_rows(ax, result, edges, wording.own_value(result).capitalize())
+    _name_rows(ax, result, edges, changes.own_value(result).capitalize())
     return ax
 
 

@@ -24,7 +24,8 @@ from blockggm.report.figures.marks import draw_edges, draw_nodes, node_radii
 from blockggm.report.figures.placing import lay_out
 from blockggm.report.positions import Positions, coordinates
 
-_MOST_NODES = 600
+_MOST_NODES, _MOST_EDGES = 600, 1500
+_MOST_PLACED_EDGES = 250  # No layout shortens these, so more would cover a brain.
 _ALL_NAMED, _HUBS_NAMED = 80, 30
 
 
@@ -34,7 +35,11 @@ def size_of(result: Findings, positions: Positions | None) -> tuple[float, float
 
 
 def plot_network(
-    model: Any, *, positions: Positions | None = None, max_edges: int = 1500, ax: Axes | None = None
+    model: Any,
+    *,
+    positions: Positions | None = None,
+    max_edges: int | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw the graph. An edge's width is its weight, and a node's colour its strongest block.
 
@@ -43,13 +48,16 @@ def plot_network(
     model : fitted estimator or Findings
     positions : mapping of name to (x, y) or (x, y, z), data frame, or path, optional
         Positions on a scalp get a head's outline, and others in three dimensions get three views.
-    max_edges : int
-        Draw only so many of the strongest edges. A note on the figure says so.
+    max_edges : int, optional
+        Draw only so many of the strongest edges: by default 1,500, or 250 at given positions. A
+        note on the figure says so.
     ax : Axes, optional
     """
     result = findings_of(model)
     ax = style.axes_or_new(ax, size_of(result, positions))
     given = None if positions is None else coordinates(positions, result.graph.names)
+    if max_edges is None:
+        max_edges = _MOST_EDGES if given is None else _MOST_PLACED_EDGES
     edges, nodes, ends = _visible(result, max_edges, given)
     modules = result.ranked_modules()[nodes]
     degrees = np.bincount(ends.ravel(), minlength=len(nodes))
