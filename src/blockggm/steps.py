@@ -131,7 +131,7 @@ _TABLES = {
     ),
     "sparse": (
         "The table was kept sparse, and was not searched for wild, copied or dependent rows, or "
-        "for totals. If rows share a subject, give `groups`."
+        "for totals."
     ),
     "drift": "Several variables drifted down the rows, so each was freed of its quadratic trend.",
 }
@@ -180,6 +180,7 @@ _DATA = _TABLES | {
     ),
 }
 _REMARKS = {
+    "shared_subjects": "If rows share a subject, give `groups`.",
     "known_subjects": "If the subjects are known, give them as `groups`.",
     "no_ranks": "Ranks apply to tables, so `nonparanormal=True` was not used on these curves.",
     "dominant": (

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import stat
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
@@ -10,8 +11,9 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
-from blockggm import InputError, JointGraphicalLasso, load, save
+from blockggm import Graph, InputError, JointGraphicalLasso, load, save
 from blockggm.report.folder import digest, replace_files
 from blockggm.report.methods import describe
 
@@ -49,6 +51,15 @@ def test_every_column_of_every_graph_loads_back(tmp_path):
         for table in ("edges", "nodes"):
             both = (getattr(each.graph_of(group), table) for each in (fitted, loaded))
             pd.testing.assert_frame_equal(*both, check_exact=True)
+
+
+def test_a_result_too_large_for_a_dense_matrix_loads_back(saved, tmp_path):
+    weights = sparse.diags_array(np.linspace(0.1, 0.9, 50), offsets=99_950, shape=(100_000,) * 2)
+    graph, precision = Graph([f"g{j}" for j in range(100_000)], weights), sparse.csr_array(weights)
+    save(replace(load(saved), graph=graph, blocks=None, matrices=[precision]), tmp_path)
+    result = load(tmp_path)
+    pd.testing.assert_frame_equal(result.edges, graph.edges, check_exact=True)
+    assert (result.matrices[0] != precision).nnz == 0
 
 
 def test_the_stored_result_of_format_1_still_loads():

@@ -54,7 +54,7 @@ def prepare_sparse(table: Table, design: Design, settings: Settings) -> tuple[Sa
     left_out = [names[j] for j in np.flatnonzero(rare)]
     steps = [step("rare", count=len(left_out), names=left_out)] * bool(left_out) + measured.steps
     steps += [step("attenuated")] * (measured.coefficients is not None)
-    steps += [step("sparse")] * settings.repairs
+    steps += [step("sparse"), step("shared_subjects")] * settings.repairs
     if design.covariates:
         steps.append(step("covariates", names=design.covariates.names))
     scale = deviations if settings.standardize else np.ones(len(order))
