@@ -146,7 +146,8 @@ def compare(values, *design, **options):
     return model(n_resamples=0, **options).fit(values, *design)
 
 
-def alarms(model):
+def alarms(*arguments):
+    model = compare(*arguments, n_permutations=39)  # The level is as exact as with more.
     return (
         model.p_value_ <= 0.05,
         model.graph_.n_edges > 0,
@@ -155,15 +156,15 @@ def alarms(model):
 
 
 def false_alarm(name, kind, seed):
-    return alarms(compare(*NO_CHANGE[name](globals()[kind], np.random.default_rng(seed))))
+    return alarms(*NO_CHANGE[name](globals()[kind], np.random.default_rng(seed)))
 
 
 def noisier_alarm(seed):
-    return alarms(compare(*one_noisier_curve(np.random.default_rng(seed))))
+    return alarms(*one_noisier_curve(np.random.default_rng(seed)))
 
 
 def real_alarm(name, seed):
-    return alarms(compare(*shuffled(REAL[name], np.random.default_rng(seed))))
+    return alarms(*shuffled(REAL[name], np.random.default_rng(seed)))
 
 
 def summarised(graph, truth):

@@ -118,7 +118,7 @@ def replication(name, method, seed):
 def alarm(is_tied, seed):
     (series, people, names), rng = scans(), np.random.default_rng(seed)
     chances = np.where(people.site == "KKI", 0.8, 0.2) if is_tied else 0.5
-    model = DifferentialNetwork(n_resamples=0)
+    model = DifferentialNetwork(n_resamples=0, n_permutations=39)
     model.fit(
         Recordings(series, names),
         rng.random(251) < chances,

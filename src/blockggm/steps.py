@@ -50,9 +50,12 @@ _MODELS = {
     ),
     "permuted": (
         "The overall test used {count} permutations of whole subjects, within the levels of any "
-        "factors. It combined the largest difference of a correlation with the network-based "
-        "statistic ({nbs:cite}): the mass of each connected set of pairs with p < {level:.2g}, "
-        "whose p-value is family-wise."
+        "factors, and each pair's difference in correlation."
+    ),
+    "flipped": "The overall test used {count} sign flips of whole subjects' residuals.",
+    "joined": (
+        "It combined the most extreme pair with the network-based statistic ({nbs:cite}): the mass "
+        "of each connected set of pairs with p < {level:.2g}, whose p-value is family-wise."
     ),
     "gains": (
         "Each variable was scaled by its standard deviation given its neighbours, separately on "

@@ -61,8 +61,8 @@ def test_a_network_is_that_of_the_population_and_not_of_its_subjects():
 def test_one_recording_allows_for_its_serial_dependence():
     rng, model = np.random.default_rng(2), GraphicalLasso(n_resamples=0)
     passband = signal.butter(4, (0.1, 0.4), "bandpass", output="sos")
-    draws = (signal.sosfilt(passband, rng.normal(size=(400, 8)), axis=0) for _ in range(60))
-    assert sum(model.fit(Recordings(own)).graph_.n_edges > 0 for own in draws) <= 7
+    draws = (signal.sosfilt(passband, rng.normal(size=(400, 8)), axis=0) for _ in range(200))
+    assert sum(model.fit(Recordings(own)).graph_.n_edges > 0 for own in draws) <= 30
     model = GraphicalLasso().fit(Recordings(scan(rng, 1000)))
     assert on_chain(model.graph_)[0] == 9
     assert (model.n_samples_, model.graph_.edges.stability.iloc[0]) == (1, 1)

@@ -43,7 +43,10 @@ def subnetwork_table(sets: Subnetworks, preparation: Preparation) -> pd.DataFram
 def amplitude_table(preparation: Preparation, contrasts: Contrasts, sign: int) -> pd.DataFrame:
     assert preparation.log_variances is not None
     logs, model = preparation.log_variances, LinearModel(contrasts)
-    p_values, places = model.p_values(logs), np.argsort(preparation.order)
+    p_values, places = (
+        model.p_values(logs[..., None], is_skewed=True),
+        np.argsort(preparation.order),
+    )
     columns: dict[str, Any] = {
         "variable": pd.Index(preparation.names)[preparation.order],
         "ratio": np.exp(np.clip(sign * model.effects(logs).estimates / 2, -700, 700)),

@@ -93,8 +93,8 @@ class Contrasts:
         """
         (cells, subjects, _), (between, within, strata) = self._cells, self._parts
         moved = between[_shuffled(strata, rng)][subjects] + within[_shuffled(subjects, rng)]
-        is_lost = np.abs(self.residuals(moved[cells])).max(axis=0) < 1e-9 * np.abs(moved).max()
         # With few subjects, a shuffled label can coincide with a covariate. That counts as a tie.
+        is_lost = np.abs(self.residuals(moved[cells])).max(axis=0) < 1e-9 * np.abs(moved).max()
         return self.weights if is_lost.any() else self.weights_of(moved[cells])
 
 

@@ -126,6 +126,9 @@ class CorrelationScan:
         )
         return energies
 
+    def labelling(self, rng: np.random.Generator | None) -> Floats:
+        return self.contrasts.weights if rng is None else self.contrasts.permuted(rng)
+
     def exceedances(
         self, labellings: Sequence[Floats], level: float, repeats: Repeats
     ) -> list[Exceedances]:
@@ -138,7 +141,7 @@ class CorrelationScan:
         for (_, batch), result in zip(tasks, results, strict=True):
             for index, own in zip(batch, result, strict=True):
                 found[index].append(own)
-        return [Exceedances(*map(np.concatenate, zip(*own, strict=True))) for own in found]
+        return list(map(Exceedances.joined, found))
 
     def _differences(self, labelling: Floats, is_real: bool) -> list[Difference]:
         scores, n, differences = self.scores, self.scores.n_samples, []

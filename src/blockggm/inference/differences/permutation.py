@@ -4,14 +4,13 @@ Each labelling gives every pair a nominal p-value. The overall test combines the
 with the heaviest connected set of small ones, by Tippett's method.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from blockggm.numerics.arrays import Floats, Ints, adjacency_of
 from blockggm.numerics.parallel import Repeats
-from blockggm.samples.contrasts import Contrasts
 
 _HIGHEST_LEVEL = 0.01
 
@@ -22,18 +21,23 @@ class Exceedances(NamedTuple):
     pairs: Ints
     surprises: Floats
 
+    @classmethod
+    def joined(cls, parts: Iterable["Exceedances"]) -> "Exceedances":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 class Scan(Protocol):
     @property
-    def contrasts(self) -> Contrasts: ...
-
-    @property
     def n_variables(self) -> int: ...
+
+    def labelling(self, rng: np.random.Generator | None) -> Floats:
+        """Return the real labelling or, with `rng`, one that is like it if nothing differs."""
+        ...
 
     def exceedances(
         self, labellings: Sequence[Floats], level: float, repeats: Repeats
     ) -> list[Exceedances]:
-        """For each set of weights, of which the first is the real one, return at least the pairs
+        """For each labelling, of which the first is the real one, return at least the pairs
         with p below `level` and the pair with the least."""
 
 
@@ -66,8 +70,8 @@ def joining_level(n_variables: int) -> float:
 
 def permutation_test(scan: Scan, count: int, repeats: Repeats) -> Permuted:
     """Each p-value is (1 + permutations that reach the observed value) / (1 + permutations)."""
-    contrasts, p = scan.contrasts, scan.n_variables
-    labellings = [contrasts.weights, *map(contrasts.permuted, map(repeats.stream, range(count)))]
+    p = scan.n_variables
+    labellings = list(map(scan.labelling, [None, *map(repeats.stream, range(count))]))
     level = joining_level(p)
     found = scan.exceedances(labellings, level, repeats)
     sets = [_connected_sets(own, level, p) for own in found]

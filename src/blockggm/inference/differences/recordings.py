@@ -15,20 +15,19 @@ from scipy import linalg, special
 from blockggm.inference.differences.permutation import Exceedances
 from blockggm.inference.differences.regression import LinearModel
 from blockggm.inference.edges import EdgeTable
-from blockggm.inference.fdr import chi_square_surprise, discoveries, q_values
+from blockggm.inference.fdr import discoveries, q_values
 from blockggm.numerics.arrays import Floats, Ints
 from blockggm.numerics.parallel import Repeats
 from blockggm.samples.contrasts import Contrasts
-from blockggm.samples.information import unit_sums
 from blockggm.samples.recordings.moments import Matrices
 from blockggm.samples.recordings.sample import Scans
 
-_WIDTH = 4096
+_WIDTH = 2048
 _SHORT = 0.1  # the quantile of the recordings' worth that sets the ridge
 _LEAST_RIDGE_SHARE = 0.1
 # What spreads to a pair is under half of the change that it comes from.
 _FAR_CLEARER = 2
-_FELT = 0.5  # standard errors
+_FELT = 1  # standard error
 _MOST_SOURCES = 1000
 
 
@@ -186,29 +185,31 @@ class ConnectomeTests:
         ]
         return EdgeTable(pairs, columns, groups), changes
 
+    def labelling(self, rng: np.random.Generator | None) -> Floats:
+        """Return a sign for each subject's residuals, as in the wild bootstrap.
+
+        Short recordings are noisier, so subjects cannot be exchanged.
+        """
+        design = self.contrasts.design
+        signs = (
+            np.ones(design.n_subjects) if rng is None else rng.choice([-1, 1], design.n_subjects)
+        )
+        return signs[design.subjects].astype(np.float32)
+
     def exceedances(
         self, labellings: Sequence[Floats], level: float, repeats: Repeats
     ) -> list[Exceedances]:
-        weights = np.array(labellings, np.float32)
-        weights /= np.linalg.norm(weights, axis=2, keepdims=True)
-        parts = zip(
-            *repeats.run(self._scan, len(self._spans), "Permuting", weights, level), strict=True
-        )
-        return [Exceedances(*map(np.concatenate, zip(*own, strict=True))) for own in parts]
+        results = repeats.run(self._scan, len(self._spans), "Permuting", labellings, level)
+        return list(map(Exceedances.joined, zip(*results, strict=True)))
 
-    def _scan(self, weights: Floats, level: float, index: int) -> list[Exceedances]:
-        """Use score tests with sandwich variances, as groups may differ in length and noise."""
-        values, (count, k, n) = self._values(self._spans[index]), weights.shape
-        left = self.contrasts.residuals(values.reshape(n, -1)).astype(np.float32)
-        flat, shape = weights.reshape(-1, n), (count, k, *values.shape[1:])
-        if (sums := unit_sums(self.contrasts.design.subjects)) is None:
-            noise = flat**2 @ left**2
-        else:
-            noise = np.array([(((sums * own).astype("f") @ left) ** 2).sum(axis=0) for own in flat])
-        signal, noise = (own.reshape(shape).sum(axis=(1, 3)) for own in ((flat @ left) ** 2, noise))
-        freedom, found = self.contrasts.freedom * values.shape[2], []
-        bar, pairs = special.chdtri(freedom, level), self.connectomes.pairs[self._spans[index]]
-        for own in freedom * signal / (noise + 1e-20):
-            passing = own >= min(bar, own.max())
-            found.append(Exceedances(pairs[passing], chi_square_surprise(freedom, own[passing])))
+    def _scan(self, labellings: Sequence[Floats], level: float, index: int) -> list[Exceedances]:
+        values, pairs = self._values(self._spans[index]), self.connectomes.pairs[self._spans[index]]
+        left = self.contrasts.residuals(values.reshape(len(values), -1)).astype(np.float32)
+        freedoms, found = self.model.freedoms(values.shape[2]), []
+        bar = special.fdtri(*freedoms, 1 - level)
+        for signs in labellings:
+            ratios = self.model.f_ratios((left * signs[:, None]).reshape(values.shape))
+            passing = np.flatnonzero(ratios >= min(bar, ratios.max()))
+            tails = special.fdtrc(*freedoms, ratios[passing].astype(float))
+            found.append(Exceedances(pairs[passing], -np.log(np.maximum(tails, 1e-300))))
         return found

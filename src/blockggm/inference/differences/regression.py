@@ -40,14 +40,15 @@ class Effects(NamedTuple):
 
 
 class LinearModel:
-    """A test has the sandwich variance over subjects, or the pooled one if that is larger."""
+    """Variances are sandwich estimates over subjects."""
 
     def __init__(self, contrasts: Contrasts) -> None:
         self._contrasts, targets = contrasts, contrasts.residuals(contrasts.targets)
         self._sums, self._basis = unit_sums(contrasts.design.subjects), centred_basis(targets)
         self._weights = targets.T / (targets**2).sum(axis=0)[:, None]
-        leverages = (self._basis**2).sum(axis=1) + (contrasts.nuisance**2).sum(axis=1)
-        leverages = self._by_unit(leverages + 1 / len(targets))
+        constant = np.full(len(targets), len(targets) ** -0.5)
+        self._whole = np.column_stack([self._basis, contrasts.nuisance, constant])
+        leverages = self._by_unit((self._whole**2).sum(axis=1))
         self._inflations = np.maximum(1 - leverages, 0.1) ** -0.5
         # Satterthwaite's: a small group's variance is known only as well as its size allows.
         shares = self._by_unit((self._basis**2).sum(axis=1))
@@ -57,31 +58,37 @@ class LinearModel:
     def _by_unit(self, rows: Floats) -> Floats:
         return rows if self._sums is None else self._sums @ rows
 
-    def _residuals(self, values: Floats) -> Floats:
-        left = self._contrasts.residuals(values)
-        left -= self._basis @ (self._basis.T @ left)
-        return left
-
     def _influence(self, weights: Floats, residuals: Floats) -> Floats:
         shares = [self._by_unit(own[:, None] * residuals).T * self._inflations for own in weights]
         return np.array(shares)
 
     def effects(self, values: Floats) -> Effects:
-        influence = self._influence(self._weights, self._residuals(values))
+        influence = self._influence(self._weights, values - self._whole @ (self._whole.T @ values))
         return Effects.of(self._weights @ values, influence, self._contrasts)
 
-    def p_values(self, values: Floats) -> Floats:
-        """Test each of the K columns of (n, K) values, or the parts of (n, K, parts) together."""
-        parts = 1 if values.ndim == 2 else values.shape[2]
-        flat, count = values.reshape(len(values), parts * values.shape[1]), self._basis.shape[1]
-        residuals = self._residuals(flat)
-        squares = residuals**2
+    def f_ratios(self, values: Floats, is_skewed: bool = False) -> Floats:
+        """Test each of K variables of (n, K, parts) values, with its parts together."""
+        (n, width, parts), count = values.shape, self._basis.shape[1]
+        flat, whole = values.reshape(n, width * parts), self._whole.astype(values.dtype)
+        slopes = whole.T @ flat
+        residuals = whole @ slopes
+        residuals -= flat
         if self._sums is None:
-            noise = (self._basis**2).sum(axis=1) * self._inflations**2 @ squares
-            noise = np.maximum(noise, count * squares.sum(axis=0) / self._spare)
+            squares, shares = np.square(residuals, out=residuals), (self._basis**2).sum(axis=1)
+            noise = (shares * self._inflations**2).astype(values.dtype) @ squares
+            if is_skewed:  # A small group with a low mean then also seems to vary little.
+                noise = np.maximum(noise, count * squares.sum(axis=0) / self._spare)
         else:
             noise = (self._influence(self._basis.T, residuals) ** 2).sum(axis=(0, 2))
-        signal = ((self._basis.T @ flat) ** 2).sum(axis=0)
-        signal, noise = (own.reshape(-1, parts).sum(axis=1) for own in (signal, noise))
-        tails: Floats = special.fdtrc(count * parts, self._freedom, signal / (noise + 1e-20))
+        signal = (slopes[:count] ** 2).sum(axis=0)
+        signal, noise = (own.reshape(width, parts).sum(axis=1) for own in (signal, noise))
+        ratios: Floats = signal / (noise + 1e-20)
+        return ratios
+
+    def freedoms(self, parts: int) -> tuple[int, float]:
+        return self._basis.shape[1] * parts, self._freedom
+
+    def p_values(self, values: Floats, is_skewed: bool = False) -> Floats:
+        ratios = self.f_ratios(values, is_skewed).astype(float)
+        tails: Floats = special.fdtrc(*self.freedoms(values.shape[2]), ratios)
         return tails

@@ -27,8 +27,8 @@ class Scans(Sample):
         The number of independent observations behind each.
     is_absent : array of shape (n, p)
         The channels whose rows and columns are imputed.
-    inherited : array of shape (n_groups, p, p), or None
-        The `unit_variances` of the sample that this is a part of.
+    whole : Scans or None
+        The sample that this was drawn from, which knows better how subjects vary.
     """
 
     matrices: Matrices
@@ -36,7 +36,7 @@ class Scans(Sample):
     is_absent: Mask
     design: Design
     members: Ints
-    inherited: Floats | None = None
+    whole: "Scans | None" = None
 
     factor = None
 
@@ -109,18 +109,16 @@ class Scans(Sample):
         for group in range(self.n_groups):
             rows = np.flatnonzero(self.design.groups == group)
             design = Design.of(len(rows), None, self.design.subjects[rows])
-            own = None if self.inherited is None else self.inherited[group, None]
-            parts.append(replace(self, design=design, members=self.members[rows], inherited=own))
+            own = self.whole and self.whole.by_group()[group]
+            parts.append(replace(self, design=design, members=self.members[rows], whole=own))
         return parts
 
     @cached_property
     def unit_variances(self) -> Floats:
-        """For each group and pair, the variance over subjects of their partial correlation's
+        """For each pair of one group, the variance over subjects of their partial correlation's
         influence function, relative to that of one Gaussian observation."""
-        if self.inherited is not None:
-            return self.inherited
-        if self.n_groups > 1:
-            return np.concatenate([group.unit_variances for group in self.by_group()])
+        if self.whole:
+            return self.whole.unit_variances
         p, subjects, weights = self.n_variables, self.design.subjects, self._weights
         filters = np.linalg.inv(self.mean + np.eye(p) * p / self.worths[self.members].sum() / 10)
         filters /= np.sqrt(np.einsum("jk,kj->j", filters @ self.mean, filters).real)[:, None]
@@ -135,7 +133,7 @@ class Scans(Sample):
             squares += np.abs(own - partial * np.add.outer(own.diagonal(), own.diagonal()) / 2) ** 2
         gaussian = np.maximum(1 - np.abs(partial) ** 2, 1e-3) ** 2
         freedom = max(self.n_units - 1 - self.design.n_adjusted, 1)
-        variances: Floats = (squares / gaussian / freedom)[None]
+        variances: Floats = squares / gaussian / freedom
         return variances
 
     @cached_property
@@ -150,7 +148,7 @@ class Scans(Sample):
         return np.array([1 / max(gaussian, between)])
 
     def design_effects(self, filters: sparse.csr_array, pairs: Ints) -> Floats:
-        variances = self.unit_variances[0][*pairs.T] / self.n_units
+        variances = self.unit_variances[*pairs.T] / self.n_units
         effects: Floats = np.maximum(variances * self.effective_sizes[0], 1)
         return effects
 
@@ -166,4 +164,4 @@ class Scans(Sample):
 
     def _take(self, rows: Ints) -> "Scans":
         design, members = self.design.take(rows), self.members[rows]
-        return replace(self, design=design, members=members, inherited=self.unit_variances)
+        return replace(self, design=design, members=members, whole=self)

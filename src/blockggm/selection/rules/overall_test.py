@@ -8,7 +8,7 @@ from scipy import sparse
 from blockggm.errors import InputError
 from blockggm.inference.differences.permutation import joining_level, permutation_test
 from blockggm.numerics.parallel import Repeats
-from blockggm.selection.problem import Fit, ScannedProblem
+from blockggm.selection.problem import Fit, ScannedProblem, SeparableProblem
 from blockggm.selection.rule import Choice, Rule
 from blockggm.selection.search import Trial
 from blockggm.solvers.solution import Solution
@@ -42,7 +42,11 @@ class AfterOverallTest(Rule):
         verdict = "differ" if is_different else "do not differ significantly"
         steps = [
             step("permutation", verdict=verdict, p_value=p_value),
-            step("permuted", count=self.n_permutations, level=joining_level(scan.n_variables)),
+            step(
+                "flipped" if isinstance(problem, SeparableProblem) else "permuted",
+                count=self.n_permutations,
+            ),
+            step("joined", level=joining_level(scan.n_variables)),
             *[step("subnetworks", count=found)] * bool(found),
         ]
         return replace(choice, steps=steps + choice.steps, permuted=permuted)
