@@ -144,6 +144,10 @@ _DATA = _TABLES | {
         "each, which keep {explained:.0%} of the variance net of white noise."
     ),
     "covariates": "The means were adjusted for {names:list} by least squares.",
+    "as_recordings": (
+        "The curves are ongoing series that no few components can hold, so they were analysed as "
+        "recordings."
+    ),
     "recordings": (
         "Each channel of the {count:#recording} was prewhitened by an AR(1) filter and "
         "standardised. Tests allow for the serial dependence that is left, and for how subjects "
@@ -198,6 +202,10 @@ _REMARKS = {
     "saturated": (
         "The samples are too few to allow for more neighbours of {count:#variable}, so some edges "
         "may be indirect, and others missed. More samples, or fewer `n_components`, would help."
+    ),
+    "ongoing": (
+        "These curves look like ongoing series, of which a few components hold little. As "
+        "`Recordings` they would be used whole."
     ),
     "stars_ended": (
         "So few samples give no graph that StARS finds unstable, so it stopped where a tenth of "

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracles import edge_set
+from scipy.signal import lfilter
 
-from blockggm import GRAB, Curves, FunctionalGraphicalLasso
+from blockggm import GRAB, Curves, FuDGE, FunctionalGraphicalLasso, JointGraphicalLasso, Recordings
 from blockggm.evaluation.changes import draw_gaussian
 
 TIMES = np.linspace(0, 1, 40)
@@ -89,3 +90,32 @@ def test_eeg_edges_join_nearby_electrodes(real_data):
 
     assert len(edges) > 64
     assert np.median(lengths) < 0.5 * np.median(any_pair)
+
+
+def resting_curves():
+    """Series of unequal length with no time origin, whose first two channels one group links."""
+    rng, labels = np.random.default_rng(0), np.arange(30) < 15
+    values = rng.normal(size=(30, 6, 200))
+    values[labels, 1] = 0.6 * values[labels, 0] + 0.8 * values[labels, 1]
+    values, lengths = lfilter([1], [1, -0.5], values), rng.integers(150, 201, 30)
+    series = [own[:, :length].T for own, length in zip(values, lengths, strict=True)]
+    return np.where(np.arange(200) < lengths[:, None, None], values, np.nan), series, labels
+
+
+@pytest.mark.parametrize("kind", [FuDGE, FunctionalGraphicalLasso, JointGraphicalLasso])
+def test_ongoing_series_are_analysed_as_recordings_and_the_result_says_so(kind):
+    curves, series, labels = resting_curves()
+    fitted, direct = (kind(n_resamples=0).fit(own, labels) for own in (curves, Recordings(series)))
+
+    assert fitted.graph_.adjacency[0, 1] != 0
+    np.testing.assert_allclose(*(own.graph_.adjacency.toarray() for own in (fitted, direct)), 1e-4)
+    assert "analysed as recordings" in fitted.notes_[0]
+    assert fitted.n_missing_ == 0
+
+
+@pytest.mark.parametrize("options", [{"n_components": 3}, {"n_edges": 2}])
+def test_ongoing_series_stay_curves_on_request_with_a_note(options):
+    curves = resting_curves()[0][..., :150]
+    fitted = FunctionalGraphicalLasso(n_resamples=0, **options).fit(curves)
+    assert fitted.n_components_ >= 3
+    assert "look like ongoing series" in fitted.notes_[0]

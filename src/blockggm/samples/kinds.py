@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from blockggm.data import Covariance, Curves, Data, Recordings, Table
 from blockggm.errors import InputError
 from blockggm.samples.covariance import prepare_covariance
+from blockggm.samples.curves.ongoing import as_recordings, is_ongoing
 from blockggm.samples.curves.preparing import prepare_curves
 from blockggm.samples.design import Design
 from blockggm.samples.preparation import Preparation, Settings
@@ -41,7 +42,21 @@ def prepare(data: Data, design: Design, settings: Settings) -> tuple[Sample, Pre
             f"`band` applies to recordings, and this is {kind_of(data).name}. Pass `Recordings` "
             "with their `sampling_rate`, or leave it out."
         )
+    remarks = []
+    if isinstance(data, Curves) and is_ongoing(data):
+        if _leaves_the_choice(settings):
+            data, remarks = as_recordings(data), [step("as_recordings")]
+        else:
+            remarks = [step("ongoing")]
     sample, preparation = kind_of(data).prepare(data, design, settings)
     scaling = step("standardized" if settings.standardize else "unstandardized")
-    steps = [*preparation.steps, scaling]
+    steps = [*remarks, *preparation.steps, scaling]
     return sample, replace(preparation, steps=steps, is_signed=sample.is_signed)
+
+
+def _leaves_the_choice(settings: Settings) -> bool:
+    """A given penalty, or any setting of the curves' treatment, asks for curves."""
+    usual = Settings()
+    names = "n_components", "n_basis", "basis", "standardize"
+    is_usual = all(getattr(settings, name) == getattr(usual, name) for name in names)
+    return settings.is_automatic and is_usual and settings.nonparanormal is not True

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockggm.data import Curves
+from blockggm.data import Curves, Recordings
 from blockggm.numerics.arrays import Floats
 from blockggm.samples.curves.spectrum import Spectrum, even_grid, some_curves
 
@@ -55,6 +55,13 @@ def is_ongoing(curves: Curves) -> bool:
     if moments.is_white:
         moments = second_moments(values - levels.mean(axis=0))
     return not moments.is_held and moments.evoked < _MOST_EVOKED
+
+
+def as_recordings(curves: Curves) -> Recordings:
+    """Leave out the padding of the shorter ones. Nothing is copied."""
+    lengths = [len(np.trim_zeros(np.isfinite(own).any(axis=0), "b")) for own in curves.values]
+    series = [own[:, :length].T for own, length in zip(curves.values, lengths, strict=True)]
+    return Recordings(series, curves.names)
 
 
 def second_moments(curves: Floats) -> Moments:
