@@ -14,7 +14,7 @@ from blockggm.inference.modules.propagation import (
 )
 from blockggm.numerics.arrays import Floats, Ints, Mask
 
-MEDIAN_SQUARE = float(special.chdtri(1, 0.5))
+_MEDIAN_SQUARE = float(special.chdtri(1, 0.5))
 # A module's own parameters are drawn towards those of all modules, as if by so many members.
 _PRIOR_MEMBERS = 20
 _LEAST_STRAY = 0.02
@@ -95,7 +95,7 @@ class Beliefs:
         left = some - between * np.take_along_axis(some, own, axis=1)
         squares = (left**2 / np.maximum(1 - between**2, 0.02))[own != np.arange(self.count)]
         typical = np.median(squares) if squares.size else 0
-        return float(max(typical * self.evidence.n / MEDIAN_SQUARE, 1))
+        return float(max(typical * self.evidence.n / _MEDIAN_SQUARE, 1))
 
     def update(self, n_sweeps: int) -> None:
         for _ in range(n_sweeps):

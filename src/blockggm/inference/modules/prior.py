@@ -16,6 +16,8 @@ _STRENGTHS = np.linspace(0, 0.9, 19)
 _THRESHOLD = 3.5
 # Near there, dividing a penalty by w to this power makes it a few times w as likely to be passed.
 _EXPONENT = 0.15
+# The search alone gives members a z of about 2 with their score, given their neighbours.
+_CLEAR = 3.0
 _ROWS_AT_ONCE = 200
 
 
@@ -68,7 +70,7 @@ class ModularPrior(Prior):
 def weighted_penalties(prior: Prior, beliefs: Beliefs) -> tuple[Prior, float]:
     """Lower the penalties within modules. Also return the strength.
 
-    They are lowered by more, the more of the modules' coherence is owed to unseen edges. Where all
+    They are lowered in full only if the modules clearly hold edges that are not seen. Where all
     edges are plain to see, favouring a module only lets in its members' indirect links.
     """
     strength, rates, mean = _fitted_strength(beliefs), beliefs.rough_rates(), beliefs.mean_rate
@@ -76,9 +78,11 @@ def weighted_penalties(prior: Prior, beliefs: Beliefs) -> tuple[Prior, float]:
         strip = np.triu(rates[top : top + _ROWS_AT_ONCE], top + 1)
         pairs = np.argwhere(strip > 0.05 * mean) + np.array([top, 0])
         rates[*pairs.T] = rates[*pairs.T[::-1]] = beliefs.expected_rates(pairs)
-    loadings = beliefs.sizes @ beliefs.loadings / np.sqrt(beliefs.n)
-    unseen = min(beliefs.sizes @ beliefs.unexplained_loadings() / (loadings + 1e-9), 1)
-    factors = (1 + strength / (1 - strength) / mean * rates) ** (-_EXPONENT * unseen)
+    z = np.sqrt(beliefs.n) * np.average(
+        beliefs.unexplained_loadings(), weights=beliefs.sizes + 1e-9
+    )
+    exponent = _EXPONENT * min(z / _CLEAR, 1) ** 3
+    factors = (1 + strength / (1 - strength) / mean * rates) ** -exponent
     factors = np.minimum(factors, factors.T)
     weights = factors if prior.weights is None else factors * prior.weights
     return Prior(prior.n_variables, weights), strength

@@ -1,8 +1,9 @@
 """Start from too many modules, and dissolve those that do not pay for themselves."""
 
 import numpy as np
+from scipy import special
 
-from blockggm.inference.modules.beliefs import MEDIAN_SQUARE, Beliefs
+from blockggm.inference.modules.beliefs import Beliefs
 from blockggm.inference.modules.evidence import ModuleEvidence, unit_rows
 from blockggm.numerics.arrays import Floats, Ints
 
@@ -11,9 +12,9 @@ _FIRST_SWEEPS = 6
 _LEAST_VARIANCE = 0.5
 # A member's cost, as a multiple of the information that singles it out.
 _NAMING = 1.1
-# A general factor leaves at most this share of the other modules' squared correlations,
-# and has at least this correlation with three quarters of them.
-_UNEXPLAINED, _GENERAL = 0.2, 0.2
+# A general factor leaves at most this share of most other modules' squared correlations, and has
+# at least this correlation with most of them.
+_UNEXPLAINED, _GENERAL, _MOST = 0.2, 0.2, 0.8
 
 
 def started(evidence: ModuleEvidence, wanted: int | None) -> Beliefs:
@@ -96,14 +97,18 @@ def general_module(beliefs: Beliefs) -> int | None:
     common, _, deviations = _score_products(beliefs)
     correlations = common / np.outer(deviations, deviations)
     first, second = np.triu_indices(beliefs.count, 1)
-    chance, shares = MEDIAN_SQUARE / beliefs.evidence.n, np.ones(beliefs.count)
+    chance, shares = special.chdtri(1, 1 - _MOST) / beliefs.evidence.n, np.ones(beliefs.count)
     np.fill_diagonal(correlations, 0)
     for module, row in enumerate(correlations):
-        if np.quantile(np.abs(np.delete(row, module)), 0.25) < _GENERAL:
+        # A module at the centre of others explains as much, but through the members they share.
+        is_shared = beliefs.totals.counts[module, module] < beliefs.sizes[module] / 2
+        if is_shared or np.quantile(np.abs(np.delete(row, module)), 1 - _MOST) < _GENERAL:
             continue
         a, b = (each[(first != module) & (second != module)] for each in (first, second))
         left = (correlations[a, b] - row[a] * row[b]) ** 2 / ((1 - row[a] ** 2) * (1 - row[b] ** 2))
-        before, after = np.median(correlations[a, b] ** 2) / chance, np.median(left) / chance
+        before, after = (
+            np.quantile(own, _MOST) / chance for own in (correlations[a, b] ** 2, left)
+        )
         if before > 1 + 12 / np.sqrt(len(a)):
             shares[module] = (after - 1) / (before - 1)
     return int(shares.argmin()) if shares.min() < _UNEXPLAINED else None
