@@ -1,7 +1,7 @@
 """The GRAB paper's study of 500 genes in acute myeloid leukaemia.
 
-Prints the likelihood of the held-out patients, the Reactome pathways that the blocks are enriched
-for, and the genes that lie in several blocks.
+Prints the likelihood of the held-out patients, how well the two cohorts agree on the blocks, the
+Reactome pathways that those are enriched for, and the genes that lie in several blocks.
 """
 
 from collections import Counter
@@ -10,35 +10,24 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import study
+from module_peers import PEERS, as_blocks, partitions
 from scipy import stats
-from sklearn.cluster import KMeans, SpectralClustering
 
 from blockggm import GRAB, GraphicalLasso, Table
-from blockggm.evaluation import ClusterGraphicalLasso
+from blockggm.evaluation import ClusterGraphicalLasso, block_f1
 
-SEEDS = range(1000, 1005)
 N_BLOCKS = 10
-ALPHAS = (0.3, 0.2, 0.1, 0.05)
+ALPHAS = (0.3, 0.2, 0.1)
 LEVEL = 0.05
 SMALLEST_PATHWAY = 5
 PAPER_GENES = ("FLT3", "NPM1", "TET2", "DNMT3A")
 
 MODELS = {
-    "GRAB": GRAB(n_blocks=N_BLOCKS, random_state=SEEDS[0]),
+    "GRAB": GRAB(n_blocks=N_BLOCKS),
     "Graphical lasso": GraphicalLasso(),
     "Cluster graphical lasso": ClusterGraphicalLasso(n_blocks=N_BLOCKS),
 }
-VARIANTS = {
-    "Defaults": {},
-    "overlap=0.3": {"overlap": 0.3},
-    "Paper's constants": {
-        "alpha": 0.2,
-        "strength": 1,
-        "budget": 0.5,
-        "penalize_diagonal": True,
-        "overlap": 0.3,
-    },
-}
+VARIANTS = {"Defaults": {}, "n_blocks=10": {"n_blocks": 10}, "n_blocks=20": {"n_blocks": 20}}
 
 
 def load(part, n_genes):
@@ -52,28 +41,13 @@ def held_out(alpha, method, n_genes):
     return model.score(load("test", n_genes)), model.graph_.n_edges
 
 
-def widened(labels, similarity, n_memberships):
-    """Add to a partition the memberships with the highest mean similarity to a cluster."""
-    members = np.eye(N_BLOCKS, dtype=bool)[labels]
-    affinity = np.where(members, np.inf, similarity @ members / members.sum(axis=0))
-    return affinity >= np.sort(affinity, axis=None)[-n_memberships]
-
-
-def find_blocks(variant, seed, n_genes):
-    """Return each method's blocks, with as many memberships in all as GRAB has."""
-    genes = load("train", n_genes)
-    grab = GRAB(n_blocks=N_BLOCKS, n_resamples=0, random_state=seed, **VARIANTS[variant])
-    blocks = {"GRAB": grab.fit(genes).blocks_}
-    similarity = np.abs(np.corrcoef(genes.values.T))
-    spectral = SpectralClustering(N_BLOCKS, affinity="precomputed", random_state=seed)
-    partitions = {
-        "k-means": KMeans(N_BLOCKS, n_init=10, random_state=seed).fit_predict(genes.values.T),
-        "Spectral": spectral.fit_predict(similarity),
-    }
-    for method, labels in partitions.items():
-        members = widened(labels, similarity, max(len(grab.block_strengths_), n_genes))
-        blocks[method] = [np.array(genes.names)[column] for column in members.T]
-    return blocks
+def find_blocks(variant, part, n_genes):
+    """Return each method's blocks in each of its settings. The peers aim at as many as GRAB has."""
+    genes = load(part, n_genes)
+    grab = GRAB(n_resamples=0, **VARIANTS[variant]).fit(genes).blocks_
+    settings = partitions(genes.values, len(grab))
+    peers = [[as_blocks(labels, genes.names) for labels in own] for own in settings]
+    return dict(zip(["GRAB", *PEERS], [[grab], *peers], strict=True))
 
 
 def enrichment(blocks, pathways):
@@ -97,28 +71,31 @@ def load_pathways(genes):
     return pathways.loc[:, pathways.sum() >= SMALLEST_PATHWAY].T.drop_duplicates().T
 
 
-def print_enrichment(runs, pathways):
+def print_blocks(runs, pathways):
+    """Each peer is shown at its best setting for each figure."""
     print(f"Enrichment among {len(pathways)} annotated genes and {pathways.shape[1]} pathways\n")
     rows = []
-    for variant, method in product(runs, ["GRAB", "k-means", "Spectral"]):
-        found = [run[method] for run in runs[variant]]
-        n_pathways, n_blocks = np.transpose([enrichment(blocks, pathways) for blocks in found])
-        memberships = np.mean([sum(map(len, blocks)) for blocks in found])
-        spread = f"{n_pathways.mean():.1f} ({n_pathways.min()}–{n_pathways.max()})"
-        rows.append([variant, method, memberships, spread, n_blocks.mean()])
-    header = ["GRAB's settings", "Method", "Memberships", "Enriched pathways", "Enriched blocks"]
-    study.print_table(header, rows, digits=1)
+    for variant, (first, second) in runs.items():
+        counts = [f"{len(cohort['GRAB'][0])}" for cohort in (first, second)]
+        figures = []
+        for method in first:
+            agreement = max(map(block_f1, first[method], second[method]))
+            enriched = np.max([enrichment(blocks, pathways) for blocks in first[method]], axis=0)
+            figures.append([f"{agreement:.2f}", *map(str, enriched)])
+        rows.append([variant, ", ".join(counts), *map(" / ".join, zip(*figures, strict=True))])
+    print(f"Each cell is {' / '.join(['GRAB', *PEERS])}\n")
+    header = ["GRAB's settings", "Blocks", "Agreement", "Enriched pathways", "Enriched blocks"]
+    study.print_table(header, rows)
 
 
 def print_shared_genes(runs):
     rows = []
-    for variant, repeats in runs.items():
-        counts = [Counter(gene for block in run["GRAB"] for gene in block) for run in repeats]
-        table = pd.DataFrame(counts).fillna(0)
-        several = [(table >= least).sum(axis=1).mean() for least in (2, 3)]
-        rows.append([variant, *several, *table.reindex(columns=PAPER_GENES, fill_value=0).mean()])
-    print("Genes in several blocks, and the number of blocks of those that the paper names\n")
-    study.print_table(["GRAB's settings", "In 2 or more", "In 3 or more", *PAPER_GENES], rows, 1)
+    for variant, (first, _) in runs.items():
+        counts = Counter(gene for block in first["GRAB"][0] for gene in block)
+        several = sum(count > 1 for count in counts.values())
+        rows.append([variant, len(counts), several, *(counts[gene] for gene in PAPER_GENES)])
+    print("Genes in blocks, and the number of blocks of those that the paper names\n")
+    study.print_table(["GRAB's settings", "In any", "In several", *PAPER_GENES], rows)
 
 
 def main():
@@ -126,7 +103,7 @@ def main():
     if not study.REAL_DATA.is_dir():
         raise SystemExit("The AML data is not in ../shared/data/aml.")
     cache = study.start(options, "aml_study")
-    n_genes, seeds = (120, SEEDS[:1]) if options.quick else (500, SEEDS)
+    n_genes = 120 if options.quick else 500
 
     def run(function, firsts, seconds):
         cases = product(firsts, seconds, [n_genes])
@@ -139,8 +116,8 @@ def main():
         for alpha, fits in run(held_out, ["auto", *ALPHAS], MODELS).items()
     ]
     study.print_table(["alpha", *MODELS], rows)
-    runs = run(find_blocks, VARIANTS, seeds)
-    print_enrichment(runs, load_pathways(load("train", n_genes).names))
+    runs = run(find_blocks, VARIANTS, ["train", "test"])
+    print_blocks(runs, load_pathways(load("train", n_genes).names))
     print_shared_genes(runs)
 
 

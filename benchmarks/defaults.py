@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import study
 
-from blockggm import GRAB, DifferentialNetwork, FuDGE, GraphicalLasso
-from blockggm.evaluation import block_f1, count_edges, simulate_changes, simulate_modules
+from blockggm import DifferentialNetwork, FuDGE, GraphicalLasso
+from blockggm.evaluation import count_edges, simulate_changes, simulate_modules
 from blockggm.evaluation.changes import draw_curves, draw_gaussian, model_precisions
 
 # The rules were designed on seeds below 200.
@@ -91,14 +91,6 @@ def found_table_changes(missing, seed):
     return summarised(model.graph_, change != 0)
 
 
-def found_modules(n_blocks, n, missing, seed):
-    data = simulate_modules("chain", n_blocks, 400, n, seed=seed)
-    values = with_gaps(data.table.values, missing, np.random.default_rng(seed))
-    grab, plain = (model(n_resamples=0).fit(values) for model in (GRAB, GraphicalLasso))
-    edges = [count_edges(model.graph_, data.edges).f1 for model in (grab, plain)]
-    return *edges, block_f1(grab.blocks_, data.blocks), len(grab.blocks_)
-
-
 def banded(p):
     return np.eye(p) + 0.3 * (np.eye(p, k=1) + np.eye(p, k=-1))
 
@@ -166,16 +158,6 @@ def report_criteria(repeat):
     study.print_table(["Graph", "n", *CRITERIA], rows)
 
 
-def report_modules(repeat):
-    cases = [(30, 100, 0), (30, 100, 0.1), (10, 400, 0)]
-    rows = [
-        [blocks, n, f"{missing:.0%}", *repeat(found_modules, 30, blocks, n, missing).mean(axis=0)]
-        for blocks, n, missing in cases
-    ]
-    header = ["Blocks", "n", "Missing", "GRAB F1", "Graphical lasso F1", "Block F1", "Blocks found"]
-    study.print_table(header, rows)
-
-
 def report_sachs(repeat):
     table = pd.read_csv(study.REAL_DATA / "sachs.csv").loc[:, "raf":"jnk"]
     reference = pd.read_csv(study.REAL_DATA / "sachs_edges.csv")
@@ -191,5 +173,5 @@ def report_sachs(repeat):
 
 
 if __name__ == "__main__":
-    reports = [report_false_alarms, report_changes, report_criteria, report_modules, report_sachs]
+    reports = [report_false_alarms, report_changes, report_criteria, report_sachs]
     study.main(__doc__, "defaults", FIRST_SEED, reports)

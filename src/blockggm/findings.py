@@ -54,7 +54,9 @@ class Findings(Summary):
     graphs : dict of str to Graph
         Each group's own graph, for a joint model.
     blocks : DataFrame or None
-        One row per membership: block, variable and strength.
+        One row per membership: block, variable, strength and sign.
+    block_scores, enrichment : DataFrame or None
+        Each sample's score for each block, and the sets that are over-represented in blocks.
     subnetworks, amplitudes : DataFrame or None
         For a difference: a row for each pair of a connected set, and one for each variable.
     selection : DataFrame
@@ -67,6 +69,8 @@ class Findings(Summary):
     graph: Graph
     graphs: dict[str, Graph] = field(default_factory=dict)
     blocks: pd.DataFrame | None = None
+    block_scores: pd.DataFrame | None = None
+    enrichment: pd.DataFrame | None = None
     subnetworks: pd.DataFrame | None = None
     amplitudes: pd.DataFrame | None = None
     selection: pd.DataFrame

@@ -256,6 +256,10 @@ _CHOICES = {
     "amplitudes": "The amplitude of {count:#variable} {verb}, which is no change of connection.",
     "variances": "The own covariance of {count:#variable} differs, which is no edge.",
     "n_modules": "The data supports {count:#block}.",
+    "enrichment": (
+        "Each set was tested for over-representation in each block by the hypergeometric test "
+        "among the measured variables, with q-values over all those tests ({bh:cite})."
+    ),
     "module_prior": (
         "Memberships were inferred by belief propagation, from the variables' correlations with "
         "the blocks' scores and from their edges. Pairs within blocks were favoured with a "

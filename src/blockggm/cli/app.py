@@ -25,6 +25,7 @@ COMMANDS = (
         "GRAB",
         "GRAB",
         flags.ONE_NETWORK + flags.BLOCKS,
+        own_output=flags.GENE_SETS,
     ),
     Command(
         "diff",

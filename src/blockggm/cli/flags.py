@@ -161,9 +161,13 @@ BLOCKS = _panel(
     "Blocks",
     _automatic("--blocks", "K", int, "The number of blocks.", "n_blocks"),
     _automatic("--overlap", "X", float, "Extra memberships per variable.", "overlap"),
-    Flag("--strength", "X", float, "The share of the penalty waived within blocks, 0 to 1."),
-    Flag("--budget", "X", float, "The bound on the memberships' mean squared norm."),
+    Flag("--strength", "X", float, "How much pairs within blocks are favoured, 0 to 1."),
+    Flag("--budget", "X", float, "The paper's bound on the memberships' mean squared norm."),
     Flag("--hard", "", bool, "Put every variable in exactly one block."),
+)
+GENE_SETS = _panel(
+    "Blocks",
+    Flag("--gene-sets", "FILE", Path, "A GMT file of sets to test for enrichment in each block."),
 )
 CHANGES = _panel(
     "Model",

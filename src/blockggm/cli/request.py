@@ -21,6 +21,7 @@ class Command:
     own_flags: tuple[Flag, ...]
     compares_groups: bool = False
     own_reading: tuple[Flag, ...] = ()
+    own_output: tuple[Flag, ...] = ()
 
     @property
     def model_flags(self) -> tuple[Flag, ...]:
@@ -39,7 +40,13 @@ class Command:
 
     @property
     def all_flags(self) -> tuple[Flag, ...]:
-        return *flags.OUTPUT, *self.model_flags, *flags.CLUSTER, *self.reading_flags
+        return (
+            *flags.OUTPUT,
+            *self.model_flags,
+            *self.own_output,
+            *flags.CLUSTER,
+            *self.reading_flags,
+        )
 
 
 @dataclass(frozen=True)

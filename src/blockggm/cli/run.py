@@ -13,7 +13,9 @@ from blockggm.cli.request import Request
 from blockggm.cli.summary import print_summary, say
 from blockggm.errors import InputError
 from blockggm.findings import Findings, findings_of
+from blockggm.inference.enrichment import measured_sets
 from blockggm.io import Dataset, read_dataset
+from blockggm.io.gene_sets import read_gene_sets
 from blockggm.report.folder import check_folder, replace_files
 from blockggm.report.positions import Positions, coordinates
 from blockggm.report.saving import render
@@ -47,18 +49,32 @@ def _positions(request: Request, names: list[str]) -> Positions | None:
     return None if path is None else dict(zip(names, coordinates(path, names), strict=True))
 
 
+def _gene_sets(request: Request, names: list[str]) -> dict[str, set[str]] | None:
+    path = request.given.get("gene_sets")
+    return (
+        None
+        if path is None
+        else measured_sets(read_gene_sets(path, request.given.get("encoding")), names)
+    )
+
+
 def _analyse(request: Request, dataset: Dataset) -> Findings:
     model, notes = estimator_for(request, dataset), list(dataset.notes)
     labels = dataset.labels if request.command.compares_groups else None
     if labels is None and dataset.labels is not None and len(set(dataset.labels)) > 1:
         notes.append("The file's group labels were not used: its samples were pooled.")
+    sets = _gene_sets(request, dataset.data.names)
     with on_cluster(request.given.get("scheduler")), warnings.catch_warnings(record=True) as caught:
         covariates = {} if dataset.covariates is None else {"covariates": dataset.covariates}
         model.fit(dataset.data, labels, groups=dataset.subjects, **covariates)
     cautions = list(dict.fromkeys(with_flags(str(each.message)) for each in caught))
     for caution in cautions:
         warnings.warn(caution, stacklevel=1)
+    if sets:
+        model.enrichment(sets)
     result = findings_of(model)
+    if result.block_scores is not None and dataset.ids is not None:
+        result = replace(result, block_scores=result.block_scores.assign(sample=dataset.ids))
     return replace(
         result,
         explanation=with_flags(result.explanation),

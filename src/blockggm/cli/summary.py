@@ -8,7 +8,7 @@ from rich.text import Text
 
 from blockggm.errors import counted
 from blockggm.findings import Findings
-from blockggm.report import changes, timing, wording
+from blockggm.report import changes, modules, timing, wording
 from blockggm.report.text import printable
 
 _MOST_ROWS = 10
@@ -28,6 +28,10 @@ def print_summary(result: Findings) -> None:
             say(timing.when(result, result.edges["source"][0], result.edges["target"][0]))
     if result.blocks is not None and len(result.blocks):
         print_table(wording.module_table(result, _MOST_MEMBERS), "blocks")
+    if result.enrichment is not None:
+        say(modules.enrichment(result))
+        if len(best := modules.enriched_sets(result).drop_duplicates("block")):
+            print_table(best[["block", "set", "overlap", "size", "q_value"]], "sets")
     if len(subnetworks := changes.subnetwork_table(result, _MOST_MEMBERS)):
         print_table(subnetworks, "subnetworks")
         say(changes.SUBNETWORKS)

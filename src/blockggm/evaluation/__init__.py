@@ -10,7 +10,7 @@ from blockggm.evaluation.bound import Guarantee, Population
 from blockggm.evaluation.changes import TwoGroups, simulate_changes
 from blockggm.evaluation.clustered import ClusterGraphicalLasso
 from blockggm.evaluation.metrics import auc, block_f1, count_edges, edge_f1, roc
-from blockggm.evaluation.modules import Modules, simulate_modules
+from blockggm.evaluation.modules import Modules, simulate_factors, simulate_modules
 
 __all__ = [
     "ClusterGraphicalLasso",
@@ -28,5 +28,6 @@ __all__ = [
     "roc",
     "separate_ranking",
     "simulate_changes",
+    "simulate_factors",
     "simulate_modules",
 ]

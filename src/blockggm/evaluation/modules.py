@@ -1,4 +1,4 @@
-"""Networks with overlapping blocks: the chain, tree and lattice of the GRAB paper."""
+"""Data with known blocks: the chain, tree and lattice of the GRAB paper, and shared factors."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -51,6 +51,37 @@ def simulate_modules(
     table = Table(draw_gaussian(precision, n_samples, rng))
     blocks = [[table.names[i] for i in np.flatnonzero(column)] for column in membership.T]
     return Modules(table, precision, edges, blocks)
+
+
+def simulate_factors(
+    n_blocks: int = 10,
+    n_variables: int = 600,
+    n_samples: int = 200,
+    general: float = 0.35,
+    negative: float = 0.0,
+    seed: int = 0,
+) -> tuple[Table, list[list[str]]]:
+    """Draw samples of blocks that each follow a factor of their own. Also return the blocks.
+
+    The largest block is eight times the smallest, and a third of the variables are in none.
+    Loadings lie between 0.4 and 0.75, and the share `negative` have the opposite sign. Every
+    variable also has a loading of about `general` on one general factor.
+
+    >>> [len(block) for block in simulate_factors(2, n_variables=54)[1]]
+    [4, 32]
+    """
+    rng, sizes = np.random.default_rng(seed), np.geomspace(1, 8, n_blocks)
+    labels = np.repeat(
+        np.arange(n_blocks), np.rint(sizes / sizes.sum() * n_variables * 2 / 3).astype(int)
+    )
+    labels = rng.permutation(np.append(labels, np.full(n_variables - len(labels), -1)))
+    membership = labels == np.arange(n_blocks)[:, None]
+    own = rng.uniform(0.4, 0.75, n_variables) * np.where(rng.random(n_variables) < negative, -1, 1)
+    loadings = np.vstack([membership * own, general * rng.uniform(0.6, 1.4, n_variables)])
+    noise = np.sqrt(np.maximum(1 - (loadings**2).sum(axis=0), 0.1))
+    factors = rng.normal(size=(n_samples, n_blocks + 1))
+    table = Table(factors @ loadings + noise * rng.normal(size=(n_samples, n_variables)))
+    return table, [[table.names[j] for j in np.flatnonzero(row)] for row in membership]
 
 
 def _neighbours(layout: Layout, n_blocks: int, rng: np.random.Generator) -> list[tuple[int, int]]:

@@ -1,18 +1,28 @@
 """Which overlapping modules are there? GRAB, whose paper and parameters call them blocks."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, cast
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from blockggm.data import Covariance, Curves, Table
 from blockggm.errors import InputError
+from blockggm.inference.enrichment import over_representation
+from blockggm.io.gene_sets import read_gene_sets
 from blockggm.models.base import CurveParameters, Outcome, TableParameters
 from blockggm.models.docstrings import CURVES, NETWORK, documented
 from blockggm.models.graphical_lasso import OneNetwork
 from blockggm.models.penalty_weights import prior_of
 from blockggm.models.problems.modules import ModuleFit, ModuleProblem, ModuleSettings
+from blockggm.numerics.arrays import Floats
 from blockggm.numerics.parallel import Repeats
 from blockggm.samples.preparation import Preparation
 from blockggm.samples.sample import Sample
@@ -56,7 +66,7 @@ objective_history_ : array
 
 @documented(NETWORK, CURVES, _OWN, cites="grab glasso")
 @dataclass(eq=False, repr=False, kw_only=True)
-class GRAB(CurveParameters, TableParameters, OneNetwork):
+class GRAB(TransformerMixin, CurveParameters, TableParameters, OneNetwork):  # type: ignore[misc]
     """A sparse network together with its overlapping blocks, from a table or from curves.
 
     The paper's constants are `strength=1, budget=0.5, penalize_diagonal=True, overlap=0.3`.
@@ -78,6 +88,78 @@ class GRAB(CurveParameters, TableParameters, OneNetwork):
 
     _method, _takes = "grab", (Table, Curves, Covariance)
     _default_resamples = 10
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None, covariates: Any = None) -> Self:
+        super().fit(X, y, groups, covariates)
+        if self._preparation.to_scores is not None:
+            scores = pd.DataFrame(self._scores(X, covariates), columns=self.get_feature_names_out())
+            index: Any = getattr(X, "obs_names", getattr(X, "index", None))
+            is_named = isinstance(index, pd.Index) and not isinstance(index, pd.RangeIndex)
+            scores.insert(0, "sample", list(map(str, index if is_named else scores.index + 1)))
+            self.findings_ = replace(self.findings_, block_scores=scores)
+        return self
+
+    fit.__doc__ = OneNetwork.fit.__doc__
+
+    def transform(self, X: Any, covariates: Any = None) -> Floats:
+        """Return each sample's score for each block, with shape (n_samples, K).
+
+        A score is the sum of the block's standardised variables, weighted by strength and sign.
+        The fitted samples' scores have mean 0 and variance 1. A sample with gaps is scored by the
+        members that it has, and without `covariates` it is taken to have the fitted mean ones.
+        """
+        return self._scores(X, covariates)
+
+    def fit_transform(
+        self, X: Any, y: Any = None, groups: Any = None, covariates: Any = None
+    ) -> Floats:
+        """Learn the blocks, and return the same samples' scores."""
+        return self.fit(X, y, groups, covariates).transform(X, covariates)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        """Return the names of the columns of `transform`."""
+        check_is_fitted(self)
+        return np.array([f"block_{k + 1}" for k in range(len(self.blocks_))], object)
+
+    def enrichment(self, sets: Mapping[str, Collection[str]] | str | PathLike[str]) -> pd.DataFrame:
+        """Test which sets of variables are over-represented in each block.
+
+        The table also becomes part of `findings_`, so that `save` and the report have it.
+
+        Parameters
+        ----------
+        sets : dict of names to lists of variables, or the path of a GMT file
+            The background is all measured variables. A set needs three of them to be tested.
+
+        Returns
+        -------
+        DataFrame
+            A row for each block and set with p ≤ 0.05 in the hypergeometric test: block, set, size,
+            overlap, fold, p_value, q_value and members. The q-values are over all that were tested.
+        """
+        check_is_fitted(self)
+        if isinstance(sets, str | PathLike):
+            sets = read_gene_sets(Path(sets))
+        if not isinstance(sets, Mapping):
+            raise InputError(
+                f"The sets are a {type(sets).__name__}. Give a dict of names to lists of "
+                "variables, or the path of a GMT file."
+            )
+        table = over_representation(self.blocks_, sets, self._preparation.names)
+        steps = [each for each in self.findings_.steps if each.name != "enrichment"]
+        self.findings_ = replace(
+            self.findings_, enrichment=table, steps=[*steps, step("enrichment")]
+        )
+        return table.copy()
+
+    def _scores(self, X: Any, covariates: Any) -> Floats:
+        data, design = self._new_data(X)
+        values, weights = self._preparation.centred(data, design, covariates), self._score_weights
+        gaps, squares = np.isnan(values), weights.power(2)
+        scores: Floats = np.where(gaps, 0, values) @ weights
+        if gaps.any():
+            scores *= squares.sum(axis=0) / np.maximum(~gaps @ squares, 1e-300)
+        return scores
 
     def _problem(self, sample: Sample, preparation: Preparation, repeats: Repeats) -> ModuleProblem:
         if self.n_blocks != "auto" and self.n_blocks > sample.n_variables:
@@ -102,6 +184,8 @@ class GRAB(CurveParameters, TableParameters, OneNetwork):
         history = fit.solution.history if isinstance(fit.solution, GrabSolution) else history
         self.objective_, self.objective_history_ = -fit.solution.objective, -np.array(history)
         assert fit.modules is not None
+        axes = outcome.problem.modules.evidence.axes
+        self._score_weights = _score_weights(fit.modules, axes, outcome.problem.sample)
         strengths, names = preparation.by_variable(fit.modules), pd.Index(preparation.names)
         variables, modules = np.nonzero(strengths)
         order = np.lexsort((-np.abs(strengths[variables, modules]), modules))
@@ -130,3 +214,13 @@ class GRAB(CurveParameters, TableParameters, OneNetwork):
             "block_stability": plain(self.block_stability_.tolist()),
             "objective": plain(self.objective_),
         }
+
+
+def _score_weights(strengths: Floats, axes: Floats, sample: Sample) -> sparse.csr_array:
+    """Return the pM × K weights that give each module's score unit variance."""
+    weights = (axes[:, :, None] * strengths[:, None]).reshape(axes.size, strengths.shape[1])
+    if sample.n_units:
+        variances = ((sample.rows.values @ weights) ** 2).mean(axis=0)
+    else:
+        variances = (weights * (sample.covariance @ weights)).sum(axis=0)
+    return sparse.csr_array(weights / np.sqrt(np.maximum(variances, 1e-300)))

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from blockggm.errors import counted
 from blockggm.findings import Findings
-from blockggm.report import changes, methods, wording
+from blockggm.report import changes, methods, modules, wording
 from blockggm.report.gallery import Picture
 
 
@@ -36,6 +36,7 @@ def as_html(result: Findings, pictures: list[Picture]) -> bytes:
         result=result,
         wording=wording,
         changes=changes,
+        modules=modules,
         subnetworks=changes.subnetwork_table(result).to_dict("records"),
         amplitudes=changes.amplitude_table(result),
         pictures=pictures,
@@ -49,7 +50,15 @@ def as_html(result: Findings, pictures: list[Picture]) -> bytes:
 
 
 def _modules(result: Findings) -> list[dict[Any, Any]]:
-    return [] if result.blocks is None else wording.module_table(result).to_dict("records")
+    if result.blocks is None:
+        return []
+    sets = modules.enriched_sets(result)
+    return [
+        row
+        | {"sets": sets[sets["block"] == row["block"]].drop(columns=["block", "p_value"])}
+        | modules.details(result, row["block"])
+        for row in wording.module_table(result).to_dict("records")
+    ]
 
 
 def _for_script(result: Findings) -> dict[str, Any]:

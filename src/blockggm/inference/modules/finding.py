@@ -7,7 +7,14 @@ import numpy as np
 from blockggm.inference.factors import deflated
 from blockggm.inference.modules.beliefs import Beliefs
 from blockggm.inference.modules.evidence import ModuleEvidence
-from blockggm.inference.modules.search import general_module, started, thin_out
+from blockggm.inference.modules.search import (
+    BRISK,
+    THOROUGH,
+    Pace,
+    general_module,
+    started,
+    thin_out,
+)
 from blockggm.inference.neighbourhoods import Neighbourhoods
 from blockggm.inference.network import selected_neighbourhoods
 from blockggm.numerics.arrays import Floats, Ints, Mask
@@ -18,7 +25,6 @@ from blockggm.samples.sample import Sample
 EVIDENCE_FDR = 0.1
 # Of two modules that have this Jaccard index, one is a copy.
 _COPY = 0.5
-_LAST_SWEEPS = 6
 _POWER_STEPS = 10
 # A variable is in no module unless that is less probable than the first, and then in each that is
 # more probable than the second. Listing a member raises the expected F1 from about there on.
@@ -32,7 +38,12 @@ class GeneralFactor:
     weights: Floats
     candidates: Ints | None = None
 
-    def removed(self, sample: Sample) -> Sample:
+    def neighbourhoods(self, around: Neighbourhoods) -> Neighbourhoods:
+        """Select them again, without the factor."""
+        rest = self._removed(around.sample)
+        return selected_neighbourhoods(rest, around.prior, EVIDENCE_FDR, self.candidates)
+
+    def _removed(self, sample: Sample) -> Sample:
         """Leave the score the variance that it would have if its variables were independent."""
         filters = self.weights / np.sqrt(self.weights**2 @ sample.diagonal_blocks().ravel())
         factor = sample.factor
@@ -87,36 +98,39 @@ class Modules:
         return strengths
 
 
-def find_modules(
-    around: Neighbourhoods,
-    wanted: int | None,
-    general: GeneralFactor | None = None,
-    seeks_general: bool = True,
-) -> Modules:
+def find_modules(around: Neighbourhoods, wanted: int | None) -> Modules:
     """Return the `wanted` number of modules, less any copies, or as many as the sample shows."""
-    if general:
-        rest = general.removed(around.sample)
-        around = selected_neighbourhoods(rest, around.prior, EVIDENCE_FDR, general.candidates)
-        general = GeneralFactor(general.weights, around.promising)
-    evidence = ModuleEvidence.of(around)
-    if wanted == 0:
+    evidence, general = ModuleEvidence.of(around), None
+    beliefs = started(evidence, wanted, THOROUGH)
+    # The variables that follow only a general factor take up one module.
+    thin_out(beliefs, wanted and wanted + 1, THOROUGH)
+    if around.sample.block_size == 1 and (found := general_module(beliefs)) is not None:
+        weights = beliefs.by_module(beliefs.state.weights).toarray()[:, found] * evidence.axes[:, 0]
+        around = GeneralFactor(weights).neighbourhoods(around)
+        evidence, general = ModuleEvidence.of(around), GeneralFactor(weights, around.promising)
+        beliefs = started(evidence, wanted, THOROUGH)
+    if wanted or general:
+        thin_out(beliefs, wanted, THOROUGH)
+    return Modules(evidence, _finished(beliefs, THOROUGH), general)
+
+
+def find_again(around: Neighbourhoods, count: int, general: GeneralFactor | None) -> Modules:
+    """Search afresh in a part of a sample, of which only so much is taken as known."""
+    evidence = ModuleEvidence.of(general.neighbourhoods(around) if general and count else around)
+    if not count:
         return Modules(evidence, None, general)
-    beliefs = started(evidence, wanted)
-    if seeks_general and around.sample.block_size == 1:
-        thin_out(beliefs, wanted and wanted + 1)
-        if (found := general_module(beliefs)) is not None:
-            weights = beliefs.by_module(beliefs.state.weights).toarray()[:, found]
-            return find_modules(around, wanted, GeneralFactor(weights * evidence.axes[:, 0]), False)
-        if wanted:
-            thin_out(beliefs, wanted)
-    else:
-        thin_out(beliefs, wanted)
+    beliefs = started(evidence, count, BRISK)
+    thin_out(beliefs, count, BRISK)
+    return Modules(evidence, _finished(beliefs, BRISK), general)
+
+
+def _finished(beliefs: Beliefs, pace: Pace) -> Beliefs | None:
     while beliefs.count:
-        beliefs.update(_LAST_SWEEPS)
+        beliefs.update(pace.last)
         if not (copies := _copies(beliefs)).any():
-            return Modules(evidence, beliefs, general)
+            return beliefs
         beliefs.keep(~copies)
-    return Modules(evidence, None, general)
+    return None
 
 
 def _members(beliefs: Beliefs, overlap: float | None = None, hard: bool = False) -> Mask:

@@ -19,7 +19,7 @@ N_CONTENDERS = 4
 _CONCENTRATION = 3.0
 # A variable in two modules divides its common variance between them.
 _HALVED = 0.5**0.5
-_NEGLIGIBLE = -12.0
+_NEGLIGIBLE = -9.0
 
 
 class Parameters(NamedTuple):
@@ -59,6 +59,12 @@ class Totals(NamedTuple):
 
 
 @inner_kernel
+def _small_exp(x: float) -> float:
+    """Return exp(x) for x ≤ 0, sparing the work where it is 1 or as good as 0."""
+    return 1.0 if x > -1e-9 else 0.0 if x < -25 else float(np.exp(x))
+
+
+@inner_kernel
 def _weigh(
     model: Parameters,
     own: Ints,
@@ -83,10 +89,10 @@ def _weigh(
             first, second = c * (vv * x - uv * y), c * (uu * y - uv * x)
             both = -c * _CONCENTRATION * uv
             top = max(abs(first + second) + both, abs(first - second) - both)
-            pp = plus * plus * np.exp(first + second + both - top)
-            pm = plus * minus * np.exp(first - second - both - top)
-            mp = minus * plus * np.exp(second - first - both - top)
-            mm = minus * minus * np.exp(both - first - second - top)
+            pp = plus * plus * _small_exp(first + second + both - top)
+            pm = plus * minus * _small_exp(first - second - both - top)
+            mp = minus * plus * _small_exp(second - first - both - top)
+            mm = minus * minus * _small_exp(both - first - second - top)
             total = pp + pm + mp + mm
             signs[b, a], signs[a, b] = (pp - pm + mp - mm) / total, (pp + pm - mp - mm) / total
             square = vv * x * x + uu * y * y - 2 * uv * x * y + (uu + vv) * _CONCENTRATION**2
@@ -111,15 +117,21 @@ def _weigh(
 
 
 @inner_kernel
-def _choose_contenders(model: Parameters, alone: Floats, own: Ints) -> float:
+def _choose_contenders(model: Parameters, alone: Floats, own: Ints, leads: Floats) -> float:
     """Take the modules with the greatest log weights. Return that of the rest and of none."""
-    best = model.log_none
     for a in range(len(own)):
-        leader, lead = 0, -np.inf
-        for k in range(len(alone)):
-            if alone[k] > lead:
-                leader, lead = k, alone[k]
-        own[a], alone[leader], best = leader, -np.inf, max(best, lead)
+        leads[a] = -np.inf
+    last = len(own) - 1
+    for k in range(len(alone)):
+        if alone[k] > leads[last]:
+            place = last
+            while place and alone[k] > leads[place - 1]:
+                own[place], leads[place] = own[place - 1], leads[place - 1]
+                place -= 1
+            own[place], leads[place] = k, alone[k]
+    for a in range(len(own)):
+        alone[own[a]] = -np.inf
+    best = max(model.log_none, leads[0])
     others = 1e-300 + np.exp(model.log_none - best)
     for k in range(len(alone)):
         if alone[k] - best > _NEGLIGIBLE:
@@ -210,7 +222,7 @@ def sweep(links: Links, model: Parameters, z: Floats, state: State, totals: Tota
                 pulls[e, c] = ratio * model.rates[k] * messages[links.reverse[e], c]
                 if pulls[e, c] > 1e-3:
                     alone[k] += np.log(1 + pulls[e, c])
-        state.remainders[j] = remainder = _choose_contenders(model, alone, own)
+        state.remainders[j] = remainder = _choose_contenders(model, alone, own, own_z)
         for e in range(first, last):
             _match(contenders[links.partners[e]], own, pulls[e], own_z)
         for a in range(width):

@@ -1,49 +1,75 @@
 """Start from too many modules, and dissolve those that do not pay for themselves."""
 
+from typing import NamedTuple
+
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from blockggm.inference.modules.beliefs import Beliefs
 from blockggm.inference.modules.evidence import ModuleEvidence, unit_rows
 from blockggm.numerics.arrays import Floats, Ints
 
-_FIRST_SWEEPS = 6
+_SEEDS_AT_ONCE, _SHORT_LIST = 16, 1000
 # A module's score must explain this much, where a variable's whole variance is 1.
 _LEAST_VARIANCE = 0.5
 # A member's cost, as a multiple of the information that singles it out.
 _NAMING = 1.1
 # A general factor leaves at most this share of most other modules' squared correlations, and has
 # at least this correlation with most of them.
-_UNEXPLAINED, _GENERAL, _MOST = 0.2, 0.2, 0.8
+_UNEXPLAINED, _GENERAL, _MOST = 0.2, 0.15, 0.8
 
 
-def started(evidence: ModuleEvidence, wanted: int | None) -> Beliefs:
-    """Seed modules at well-connected variables that are unlike the earlier seeds."""
+class Pace(NamedTuple):
+    """The seeds for each module that is wanted, and the sweeps at each stage of a search."""
+
+    surplus: float
+    first: int
+    between: int
+    last: int
+
+
+THOROUGH, BRISK = Pace(2, 6, 2, 4), Pace(1.6, 3, 1, 2)
+
+
+def started(evidence: ModuleEvidence, wanted: int | None, pace: Pace) -> Beliefs:
+    """Give each variable to the seed that is most like it, both averaged with their neighbours."""
     p, graph, smooth = evidence.n_variables, evidence.graph(), evidence.directions
-    ample = 3 * np.sqrt(p) if wanted is None else max(2 * wanted, np.sqrt(p))
+    ample = 3 * np.sqrt(p) if wanted is None else max(pace.surplus * wanted, np.sqrt(p))
     count = int(max(min(ample, p // 2), wanted or 1))
-    scale = (1 + abs(graph).sum(axis=1))[:, None] ** -0.5
     priorities = np.einsum("jr,jr->j", graph @ smooth, smooth).clip(0) + 1e-3
-    for _ in range(2):
-        smooth = scale * (scale * smooth + graph @ (scale * smooth))
-    smooth, labels, nearest = unit_rows(smooth), np.zeros(p, int), np.zeros(p)
-    for label in range(count):
-        correlations = smooth @ smooth[priorities.argmax()]
-        nearer = np.abs(correlations) > np.abs(nearest)
-        labels[nearer], nearest[nearer] = label, correlations[nearer]
-        priorities *= (1 - correlations**2) ** 4
-    beliefs = Beliefs(evidence, labels, np.sign(nearest), count)
-    beliefs.update(_FIRST_SWEEPS)
+    scaling = sparse.diags_array((1 + abs(graph).sum(axis=1)) ** -0.5)
+    averaging = scaling @ (graph + sparse.eye_array(p, dtype=np.float32)) @ scaling
+    smooth = unit_rows(averaging @ (averaging @ smooth))
+    correlations = _seeds_correlations(smooth, priorities, count)
+    labels = np.abs(correlations).argmax(axis=0)
+    beliefs = Beliefs(evidence, labels, np.sign(correlations[labels, np.arange(p)]), count)
+    beliefs.update(pace.first)
     return beliefs
 
 
-def thin_out(beliefs: Beliefs, wanted: int | None) -> None:
+def _seeds_correlations(directions: Floats, priorities: Floats, count: int) -> Floats:
+    """Seed at the variables of highest priority, which falls for those that are like a seed."""
+    correlations = np.empty((count, len(directions)), np.float32)
+    priorities = priorities.astype(float)
+    for first in range(0, count, _SEEDS_AT_ONCE):
+        # Choosing several from a short list saves as many passes over all the variables.
+        listed = np.argsort(-priorities, kind="stable")[:_SHORT_LIST]
+        own, left, seeds = directions[listed], priorities[listed], []
+        for _ in range(min(_SEEDS_AT_ONCE, count - first)):
+            seeds.append(own[left.argmax()])
+            left *= (1 - (own @ seeds[-1]) ** 2) ** 4
+        correlations[first : first + len(seeds)] = new = np.array(seeds) @ directions.T
+        priorities *= (1 - new**2).prod(axis=0, dtype=float) ** 4
+    return correlations
+
+
+def thin_out(beliefs: Beliefs, wanted: int | None, pace: Pace) -> None:
     """Leave the `wanted` number of modules or, for None, those that are worth their cost."""
     n_calm = 0
     while n_calm < 2 and beliefs.count > (wanted or 0):
         worth, twins = _worth(beliefs)
         kept, spared = np.ones(beliefs.count, bool), set()
-        most = (beliefs.count - (wanted or 0)) // 5 or 1
+        most = min(beliefs.count // 5, (beliefs.count - (wanted or 0)) // 3) or 1
         ranked = np.lexsort((beliefs.totals.gains, np.isfinite(worth)))
         for module in ranked if wanted else ranked[worth[ranked] < 0]:
             # Either of two alike modules is worth little, for as long as the other is there.
@@ -53,7 +79,7 @@ def thin_out(beliefs: Beliefs, wanted: int | None) -> None:
         n_calm = n_calm + 1 if kept.all() else 0
         beliefs.keep(kept)
         if beliefs.count:
-            beliefs.update(2 + (wanted is None))
+            beliefs.update(pace.between + (wanted is None))
 
 
 def _worth(beliefs: Beliefs) -> tuple[Floats, Ints]:
@@ -101,7 +127,7 @@ def general_module(beliefs: Beliefs) -> int | None:
     np.fill_diagonal(correlations, 0)
     for module, row in enumerate(correlations):
         # A module at the centre of others explains as much, but through the members they share.
-        is_shared = beliefs.totals.counts[module, module] < beliefs.sizes[module] / 2
+        is_shared = beliefs.totals.counts[module, module] < beliefs.sizes[module] / 3
         if is_shared or np.quantile(np.abs(np.delete(row, module)), 1 - _MOST) < _GENERAL:
             continue
         a, b = (each[(first != module) & (second != module)] for each in (first, second))

@@ -6,7 +6,13 @@ from typing import Self, cast
 
 import numpy as np
 
-from blockggm.inference.modules.finding import EVIDENCE_FDR, GeneralFactor, Modules, find_modules
+from blockggm.inference.modules.finding import (
+    EVIDENCE_FDR,
+    GeneralFactor,
+    Modules,
+    find_again,
+    find_modules,
+)
 from blockggm.inference.modules.prior import ModularPrior, weighted_penalties
 from blockggm.inference.neighbourhoods import Neighbourhoods
 from blockggm.inference.network import (
@@ -74,8 +80,8 @@ class ModuleProblem(NetworkProblem):
         return selected_neighbourhoods(self.sample, self.prior, EVIDENCE_FDR, candidates)
 
     def _find(self, around: Neighbourhoods) -> Modules:
-        count, general = self.whole or (self.settings.count, None)
-        self._modules = find_modules(around, count, general, seeks_general=not self.whole)
+        whole, wanted = self.whole, self.settings.count
+        self._modules = find_again(around, *whole) if whole else find_modules(around, wanted)
         return self._modules
 
     def tested(self, fdr: float, candidates: Ints | None = None) -> TestedNetwork:
@@ -83,8 +89,11 @@ class ModuleProblem(NetworkProblem):
         if beliefs := self._find(around).beliefs:
             prior = ModularPrior.fitted(prior, beliefs, self.settings.strength)
             self._strength = prior.strength
-        around.reweigh(prior, fdr)
-        return tested_neighbourhoods(settled_neighbourhoods(around, candidates is None))
+        if self._strength or fdr != around.fdr:
+            may_screen = candidates is None and fdr != around.fdr
+            around.reweigh(prior, fdr)
+            settled_neighbourhoods(around, may_screen)
+        return tested_neighbourhoods(around)
 
     @cached_property
     def _weighted(self) -> NetworkProblem:
