@@ -193,8 +193,12 @@ class Beliefs:
         own, rates = self.state.contenders, np.zeros(len(pairs))
         same = own[pairs[:, 0], :, None] == own[pairs[:, 1], None, :]
         chosen = np.flatnonzero(same.any(axis=(1, 2)))
-        shares = self.state.weights * (np.sqrt(self.n) * (1 + self._echoes) / self._lengths)[own]
-        given = self.links, self._model, self.z, self.state, shares, self.evidence.directions
+        # The length of each score without the variable, by the law of cosines.
+        weights = self.state.weights
+        along = weights * self.z / np.sqrt(self.n)
+        lengths = np.sqrt(np.maximum(along**2 + self._lengths[own] ** 2 - weights**2, 0)) - along
+        scales = np.sqrt(self.n) * (1 + self._echoes[own]) / np.maximum(lengths, 0.3)
+        given = self.links, self._model, self.z, self.state, scales, self.evidence.directions
         first, second = (
             without_partner(*given, np.ascontiguousarray(ends, int))
             for ends in (pairs[chosen], pairs[chosen, ::-1])

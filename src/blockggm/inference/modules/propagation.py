@@ -245,14 +245,14 @@ def without_partner(
     model: Parameters,
     z: Floats,
     state: State,
-    shares: Floats,
+    scales: Floats,
     directions: Floats,
     pairs: Ints,
 ) -> Floats:
     """Return the probabilities of each pair's first variable, had it never met the second.
 
-    `z` holds each variable's z values for its contenders, and `shares` how much of a correlation
-    with the variable passes into another's z value for the same module.
+    `z` holds each variable's z values for its contenders, and `scales` how they grow with its
+    covariance with each one's score.
     """
     width = z.shape[1]
     joint, signs, own_z = np.empty((width, width)), np.empty((width, width)), np.empty(width)
@@ -267,9 +267,10 @@ def without_partner(
             if links.partners[e] == l:
                 skipped = e - first
         for a in range(width):
-            own_z[a] = z[j, a]
+            weight = 0.0
             for c in range(width):
-                own_z[a] -= (state.contenders[l, c] == own[a]) * shares[l, c] * correlation
+                weight += (state.contenders[l, c] == own[a]) * state.weights[l, c]
+            own_z[a] = z[j, a] - scales[j, a] * weight * correlation
         _weigh(
             model, own, own_z, state.pulls[first:last], skipped, state.remainders[j], joint, signs
         )
