@@ -12,7 +12,7 @@ from timing import time_at_accuracy
 from blockggm.solvers import latent_graphical_lasso
 
 ACCURACY = 1e-6
-TOLERANCES = 10 ** np.arange(-3, -10, -0.5)
+TOLERANCES = 10.0 ** np.arange(-3, -10, -1)
 
 
 def cases(is_quick):

@@ -232,12 +232,13 @@ def kept_sparse(n, p, seed):
     graph = GraphicalLasso(n_resamples=0).fit(table).graph_
     seconds, peak = time.process_time() - start, tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    near = [np.count_nonzero(graph.adjacency.diagonal(k)) for k in (1, 2)]
-    return table.nnz / (n * p), 8e-6 * n * p, peak / 1e6, seconds, *near, graph.n_edges - sum(near)
+    near = [np.count_nonzero(graph.adjacency.diagonal(k)) for k in range(1, 6)]
+    counted = near[0], sum(near[1:]), graph.n_edges - sum(near)
+    return table.nnz / (n * p), 8e-6 * n * p, peak / 1e6, seconds, *counted
 
 
 def report_sparse(repeat):
-    header = ["Density", "MB if dense", "Peak MB", "Seconds", "Links", "Two apart", "Other"]
+    header = ["Density", "MB if dense", "Peak MB", "Seconds", "Links", "2 to 5 apart", "Other"]
     study.print_table(header, repeat(kept_sparse, 1, 100_000, 2000), 2)
 
 

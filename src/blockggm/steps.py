@@ -113,6 +113,7 @@ _TABLES = {
         "Weights are those of the observed values, and so smaller than those of the continuous "
         "values behind them."
     ),
+    "indirect": "An edge may be indirect, through a variable that is measured only roughly.",
     "series": (
         "Rows depended on the rows before them. Each variable was freed of its trend and "
         "prewhitened by an autoregression, which used up {count:#sample}."

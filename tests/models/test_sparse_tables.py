@@ -102,7 +102,7 @@ def test_a_backed_file_takes_less_memory_than_its_dense_form(tmp_path, monkeypat
     counts = sparse.random_array((n, p), density=0.03, format="csr", rng=0, dtype=np.float32)
     counts.data = np.ceil(3 * counts.data)
     anndata.AnnData(sparse.csr_matrix(counts)).write_h5ad(tmp_path / "cells.h5ad")
-    model = network()().fit(LATENT)
+    model = network(measurement="counts")().fit(COUNTS)
     assert read_dataset([tmp_path / "cells.h5ad"]).data.sparse_values.nnz == counts.nnz
     cells = anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r")
     tracemalloc.start()

@@ -184,6 +184,14 @@ def test_a_few_types_of_sample_are_not_subjects():
     assert "subjects" not in steps_of(fitted(x))
 
 
+def test_counts_that_are_mostly_zero_are_no_items():
+    rng = np.random.default_rng(0)
+    x = rng.poisson(np.exp(rng.normal(0, 0.7, (2000, 1)) + rng.normal(-2, 0.9, 60)))
+    model = fitted(x)
+    assert "counts" in steps_of(model)
+    assert model.graph_.n_edges == 0 < fitted(x, measurement="continuous").graph_.n_edges
+
+
 def test_answers_that_agree_by_chance_are_no_copies():
     items = chain(np.random.default_rng(0), 1000, 6) > 0.5
     assert fitted(items).n_samples_ == 1000

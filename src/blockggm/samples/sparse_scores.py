@@ -102,9 +102,10 @@ class SparseScores(Sample):
         columns, left = sparse.csr_array(self.entries.T), self.left.T.astype(np.float32, order="C")
 
         def residuals(some: sparse.csr_array) -> Floats:
-            used = np.unique(some.indices)
-            own: Floats = some[:, used].astype(np.float32) @ columns[used].toarray()
-            own -= (some @ self.right.T).astype(np.float32) @ left
+            used, places = np.unique(some.indices, return_inverse=True)
+            weights = sparse.csr_array((some.data, places, some.indptr), dtype=np.float32).toarray()
+            own: Floats = weights @ -self.right.T[used].astype(np.float32) @ left
+            own += weights @ columns[used]
             return own
 
         ratios = sandwich_ratios(
@@ -127,6 +128,12 @@ class SparseScores(Sample):
         product: Floats = np.vstack(products) - self.left @ (self.right @ matrix)
         return product
 
+    def mixed(self, weights: Floats) -> Floats:
+        """Return these weighted sums of the rows."""
+        sums = sum(weights[:, rows] @ self.entries[rows] for rows in strips(*self.entries.shape))
+        mixed: Floats = sums - weights @ self.left @ self.right
+        return mixed
+
     def centred(self) -> tuple["SparseScores", Floats, Adjustment]:
         """Remove each group's means and its covariates' effects, and return them too."""
         groups, covariates = self.design.groups, self.design.covariates
@@ -138,8 +145,7 @@ class SparseScores(Sample):
             regressors *= inside[:, None]
             lengths = np.linalg.norm(regressors, axis=0) + 1e-300
             solver = np.linalg.pinv(regressors / lengths, 1e-8) / lengths[:, None]
-            sums = sum(solver[:, rows] @ self.entries[rows] for rows in strips(*self.entries.shape))
-            coefficients.append(sums - solver @ self.left @ self.right)
+            coefficients.append(self.mixed(solver))
             centred = centred.less(regressors, coefficients[-1])
         fitted, spare = np.array(coefficients), 1 - self.design.n_adjusted / len(groups)
         adjustment = Adjustment(np.array(centres), fitted[:, 1:])

@@ -15,6 +15,7 @@ from blockggm.samples.sample import Sample
 from blockggm.samples.sparse_scores import SparseScores, strips
 from blockggm.samples.tables.columns import are_few
 from blockggm.samples.tables.counts import LogRatios
+from blockggm.samples.tables.latent import uncorrected
 from blockggm.samples.tables.measurement import Scale
 from blockggm.samples.tables.repairs import Part
 from blockggm.samples.tables.treatment import treated
@@ -53,7 +54,7 @@ def prepare_sparse(table: Table, design: Design, settings: Settings) -> tuple[Sa
 
     left_out = [names[j] for j in np.flatnonzero(rare)]
     steps = [step("rare", count=len(left_out), names=left_out)] * bool(left_out) + measured.steps
-    steps += [step("attenuated")] * (measured.coefficients is not None)
+    steps += uncorrected() * (measured.coefficients is not None)
     steps += [step("sparse"), step("shared_subjects")] * settings.repairs
     if design.covariates:
         steps.append(step("covariates", names=design.covariates.names))
@@ -134,6 +135,10 @@ def _on_scale(entries: sparse.csr_array, design: Design, scale: Scale) -> Sparse
         powers, right = fitted.explained(fitted.depths_of(weighted))
         left = np.zeros((n, powers.shape[1]))
         left[inside] = powers
+        # Curves that were fitted to some rows would leave some of the depth in all.
+        solver = np.zeros((len(fitted.responses), n))
+        solver[:, inside] = np.linalg.pinv(powers[:, : len(solver)])
+        right[: len(solver), fitted.is_curved] = logs.mixed(solver)[:, fitted.is_curved]
         scores = scores.less(left, right)
     return scores
 

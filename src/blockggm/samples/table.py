@@ -65,11 +65,11 @@ def _latent(
         return scores, []
     coefficients = [own[:, columns] for own in measured.coefficients]
     if len(columns) > latent.MOST_VARIABLES:
-        return scores, [step("attenuated")]
+        return scores, latent.uncorrected()
     if settings.compares:
         return latent.equally_attenuated(scores, coefficients), [step("latent")]
     if scores.group_sizes.min() < 2 * len(columns):
-        return scores, [step("attenuated")]
+        return scores, latent.uncorrected()
     is_asked = settings.measurement == "ordinal"
     share = 1.0 if is_asked else latent.needed_correction(scores, coefficients)
     if not share:

@@ -9,7 +9,7 @@ from blockggm.numerics.arrays import Floats, Mask
 from blockggm.samples.tables.marginals import CHECK_LEVEL, Marginals
 
 _FEWEST_VARIABLES = 8
-_ENOUGH_ABUNDANT = 20
+_ENOUGH_ABUNDANT, _HEIGHTS = 20, 6
 _HALF_OF_THE_WHOLE, _ROWS_TRIED = 0.5, 20
 _PSEUDOCOUNT = 0.5
 # A variable whose log count follows log depth with a lower slope does so along a curve.
@@ -43,14 +43,19 @@ def looks_divided(values: Floats, marginals: list[Marginals]) -> bool:
 
 
 def looks_counted(values: Floats, marginals: list[Marginals]) -> bool:
-    """Say whether these are whole numbers from zero up, many of them large and skewed."""
+    """Say whether these are whole numbers from zero up, large and skewed or with no ceiling."""
     p = values.shape[1]
     if p < _FEWEST_VARIABLES or any(own.quantile(0).min() < 0 for own in marginals):
         return False
     if (values[0] % 1 > 0).any() or (values % 1 > 0).any():
         return False
     own = max(marginals, key=lambda group: group.counts.max())
-    abundant = own.quantile(1) > 12
+    most = own.quantile(1)
+    # Items share a ceiling. Counts that are mostly zero each reach their own height.
+    is_uneven = len(np.unique(most)) >= _HEIGHTS and most.max() >= 2 * np.median(most)
+    if p >= _ENOUGH_ABUNDANT and is_uneven and np.median(own.quantile(0.5)) == 0:
+        return True
+    abundant = most > 12
     if np.count_nonzero(abundant) < min(p / 4, _ENOUGH_ABUNDANT):
         return False
     low, middle, high = (own.quantile(share)[abundant] for share in (0.05, 0.5, 0.95))
@@ -129,6 +134,10 @@ class LogRatios:
         left, right = self.explained(_depths(logs - self.means, self.weights, self.slopes))
         logs -= left @ right
         return logs
+
+    @property
+    def is_curved(self) -> Mask:
+        return self.slopes < _STRAIGHT
 
     def logs(self, values: Floats) -> Floats:
         return _logs(_counts(values, self.is_counted))

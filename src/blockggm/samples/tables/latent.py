@@ -12,6 +12,7 @@ from scipy import sparse, special
 
 from blockggm.numerics.arrays import Floats, Ints
 from blockggm.samples.scores import Scores
+from blockggm.steps import Step, step
 
 MOST_VARIABLES = 1000
 _TERMS = 24
@@ -20,6 +21,11 @@ _BISECTIONS = 16
 _LEAST_EIGENVALUE = 0.05
 # The z of a pair that counts as an edge, and the share of the edges that attenuation may add.
 _CLEAR, _INDIRECT, _USUAL_FDR = 3.0, 0.02, 0.1
+
+
+def uncorrected() -> list[Step]:
+    """Say what follows where the latent correlations are out of reach."""
+    return [step("attenuated"), step("indirect")]
 
 
 def hermite_coefficients(scores: Floats) -> Floats:

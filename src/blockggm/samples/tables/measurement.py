@@ -15,7 +15,7 @@ from blockggm.samples.tables.counts import (
     looks_counted,
     looks_divided,
 )
-from blockggm.samples.tables.latent import MOST_VARIABLES, hermite_coefficients
+from blockggm.samples.tables.latent import MOST_VARIABLES, hermite_coefficients, uncorrected
 from blockggm.samples.tables.marginals import Marginals
 from blockggm.samples.tables.repairs import Part, members
 from blockggm.steps import Step, step
@@ -79,7 +79,7 @@ def as_items(part: Part) -> Measured:
     scale = Scale([*ranked.scale.stages, [own.__rtruediv__ for own in spreads]])
     values = ranked.values / np.array(spreads)[part.design.groups]
     if values.shape[1] > MOST_VARIABLES:
-        return Measured(values, scale, [step("items"), step("attenuated")])
+        return Measured(values, scale, [step("items"), *uncorrected()])
     return Measured(
         values, scale, [step("items")], [hermite_coefficients(values[own]) for own in rows]
     )
