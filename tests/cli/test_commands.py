@@ -147,3 +147,12 @@ def test_a_result_with_no_edges_is_saved_too(blockggm, command):
     assert blockggm(f"{command} table.csv --columns a,b,d --out out").exit_code == 0
     assert load("out").edges.empty
     assert Path("out/edges.csv").read_text().startswith('"source","target","weight"')
+
+
+def test_the_note_on_hidden_factors_names_a_flag_that_removes_them(blockggm):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(300, 16)) + rng.normal(size=(300, 1))
+    pd.DataFrame(values).add_prefix("g").to_csv("genes.csv", index=False)
+    assert "--factors auto" in " ".join(blockggm("network genes.csv --resamples 0").stdout.split())
+    blockggm("network genes.csv --resamples 0 --factors auto --out out")
+    assert load("out").graph.n_edges == 0

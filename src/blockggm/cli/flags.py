@@ -46,12 +46,14 @@ def _panel(title: str, *flags: Flag) -> tuple[Flag, ...]:
     return tuple(replace(flag, panel=title) for flag in flags)
 
 
-def _automatic(name: str, metavar: str, kind: Callable[[str], Any], help: str, key: str) -> Flag:
-    """Declare a number that is chosen from the data if it is left out, or given as "auto"."""
+def _automatic(
+    name: str, metavar: str, kind: Callable[[str], Any], help: str, key: str, auto: Any = None
+) -> Flag:
+    """Declare a number that may be given as "auto", which by default is to leave it out."""
 
     def parse(text: str) -> Any:
         try:
-            return None if text == "auto" else kind(text)
+            return auto if text == "auto" else kind(text)
         except ValueError:
             wanted = "a whole number" if kind is int else "a number"
             raise typer.BadParameter(f"{text!r} is not {wanted}, or 'auto'.") from None
@@ -143,7 +145,7 @@ TABLES = _panel(
 )
 FACTORS = _panel(
     "Tables",
-    _automatic("--factors", "K", int, "Hidden factors to allow for; 0 by default.", "n_factors"),
+    _automatic("--factors", "K", int, "Hidden factors to allow for, or auto.", "n_factors", "auto"),
 )
 _LIKELIHOOD = _criterion("fdr (the default), ebic, bic, aic, cv or stars")
 ONE_NETWORK = _panel(
