@@ -12,7 +12,7 @@ from blockggm.selection.search import RESOLUTION, Search, Trial, descend, empty_
 
 # As a share of what the score has gained since the empty graph.
 _NEGLIGIBLE = 1e-4
-_SMOOTH_RESOLUTION = 0.01
+_SMOOTH_RESOLUTION = 0.03
 
 
 class _Record:

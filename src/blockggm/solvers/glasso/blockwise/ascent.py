@@ -18,6 +18,7 @@ from blockggm.solvers.rotation import rotated_symmetric
 # Python sees Ctrl-C between batches of this many variables.
 _BATCH = 32
 _REFRESH = 8
+_SMALL_CHANGE = 0.95
 _MOST_UNKNOWNS = 5000
 
 
@@ -40,15 +41,23 @@ class BlockAscent(Ascent):
     def _state(self) -> tuple[Floats, Floats, Floats, Groups, Penalty]:
         return self.precision, self.dual, self._pair_duals, self.groups, self.penalty
 
-    def resume(self, dual: Floats, precision: Floats) -> None:
-        """Start from an earlier solution, with its W made feasible for this penalty."""
-        cold = shrunk_covariances(self.groups, self.penalty, 0.01)
+    def resume(self, dual: Floats, precision: Floats, ratio: float) -> None:
+        """Start from an earlier solution, with its W made feasible for this penalty.
+
+        The penalty has changed by `ratio`. Where S is singular, clipping W to lower bounds can
+        ruin it, whereas a mixture of S and W is feasible and positive definite.
+        """
         self.precision, self.dual = precision, dual
         _, self.dual, _ = certify_pairs(*self._state)
+        if ratio < _SMALL_CHANGE:
+            mixed = ratio * dual + (1 - ratio) * self.groups.covariances
+            _, mixed, _ = certify_pairs(0 * precision, mixed, *self._state[2:])
+            if self._log_determinant(mixed) > self._log_determinant(self.dual):
+                self.dual = mixed
         for share in (0.2, 0.5, 1.0):
             if is_well_inside(self.dual):
                 break
-            self.dual += share * (cold - self.dual)
+            self.dual += share * (shrunk_covariances(self.groups, self.penalty, 0.01) - self.dual)
 
     def prepare(self, mode: Mode, ridge: float = 0.0) -> None:
         given = self._given

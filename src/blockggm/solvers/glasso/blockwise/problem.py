@@ -44,6 +44,7 @@ class BlockSolver:
         self._kind = KINDS[coupling]
         self._fuses_diagonal = fuse_diagonal and coupling != "group"
         self._last: tuple[Floats, Floats] | None = None  # W and Θ
+        self._last_strength = 0.0
 
     def start_from(self, precisions: Floats) -> None:
         """Start the next solve from these Θ, unless one is not positive definite."""
@@ -80,14 +81,16 @@ class BlockSolver:
         self, penalty: Penalty, parts: list[Ints], goal: float, max_sweeps: int
     ) -> Assembled:
         shape = n_groups, n_scores, _ = self._groups.covariances.shape
-        ascents = (self._ascent(penalty, members) for members in parts)
+        strength = penalty.sparsity.sum(where=np.isfinite(penalty.sparsity))
+        ratio, self._last_strength = strength / (self._last_strength or strength or 1), strength
+        ascents = (self._ascent(penalty, members, ratio) for members in parts)
         whole = solve_parts(ascents, goal / (n_groups * n_scores), max_sweeps, bool(self._last))
         scores = [score_indices(members, self._groups.block_size) for members in parts]
         duals, precisions = zip(*whole.warm_starts, strict=True)
         self._last = _joined(duals, scores, shape), _joined(precisions, scores, shape)
         return whole
 
-    def _ascent(self, penalty: Penalty, members: Ints) -> tuple[Ints, BlockAscent]:
+    def _ascent(self, penalty: Penalty, members: Ints, ratio: float) -> tuple[Ints, BlockAscent]:
         """Return a part's rows in the estimate, with its ascent."""
         n_groups, n_scores, _ = self._groups.covariances.shape
         scores = score_indices(members, self._groups.block_size)
@@ -97,7 +100,8 @@ class BlockSolver:
             None if self._axes is None else self._axes[members].mT,
         )
         if self._last is not None:
-            ascent.resume(*(_among(stack, scores) for stack in self._last))
+            dual, precision = (_among(stack, scores) for stack in self._last)
+            ascent.resume(dual, precision, ratio)
         return (scores + n_scores * np.arange(n_groups)[:, None]).ravel(), ascent
 
 
