@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, TypeVar
 
@@ -32,13 +32,15 @@ def showing_progress(enabled: bool = True) -> Iterator[None]:
         progress.MofNCompleteColumn(),
         progress.TimeElapsedColumn(),
     )
-    with progress.Progress(
+    display = progress.Progress(
         *columns,
         console=console,
         transient=True,
         redirect_stdout=False,
         disable=not console.is_terminal,
-    ) as display:
+    )
+    # Before version 14.3, Rich prints an empty line on stopping even if it is disabled.
+    with display if console.is_terminal else nullcontext():
         token = _display.set(display)
         try:
             yield
