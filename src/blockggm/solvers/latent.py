@@ -24,8 +24,8 @@ from blockggm.solvers.anderson import MEMORY, History, extrapolate
 from blockggm.solvers.glasso.problem import DEFAULT_MAX_ITER, DEFAULT_TOL, GlassoSolver
 from blockggm.solvers.solution import Solution
 
-_SPARE_AXES, _DEPTH = 3, 2
-_MOST_SWEEPS = 100
+_SPARE_AXES, _DEPTH = 3, 3
+_MOST_SWEEPS, _PATIENCE = 100, 4
 _SHORTEST_STEP = 1e-3
 # The penalty for a rank is found to within this factor.
 _RESOLUTION = 1.05
@@ -162,16 +162,21 @@ class LatentSolver:
             )
         point = self._point(self._precision, penalties, beta)
         history = History(*(np.empty((MEMORY, size)) for size in (p * p, p * p, MEMORY, MEMORY)))
-        count, explained = 0, point.explained()
+        best, count, n_worse, explained = point, 0, 0, point.explained()
         gain, gap_per_gain, residual = 1.0, 0.1, np.inf
         for n_iter in range(1, max_iter + 1):
             magnitude = min(max(abs(point.objective), 1), p)
             inner = min(max(gain / 1000, tol / 30), 1e-4)
             trial = self._step(self.covariance - explained, penalty, inner, penalties, beta)
-            if trial is None or trial.objective > point.objective + inner * magnitude:
-                trial, count = self._short_step(point, penalties, beta, inner), -1
+            # A step that overshoots still teaches the extrapolation, so a few are let through.
+            n_worse += 1
+            if trial and trial.objective <= best.objective + inner * magnitude:
+                best, n_worse = trial, 0
+            elif trial is None or n_worse > _PATIENCE:
+                best = trial = self._short_step(best, penalties, beta, inner)
+                count, n_worse = -1, 0
             gain, point = abs(point.objective - trial.objective) / magnitude, trial
-            if gain * gap_per_gain <= tol or n_iter % 16 == 0 or n_iter == max_iter:
+            if (gain * gap_per_gain <= tol and not n_worse) or n_iter % 16 == 0 or n_iter == max_iter:
                 point = self._point(point.precision, penalties, beta)
                 residual = _duality_gap(self.covariance, point, penalties, beta) / magnitude
                 if residual <= tol:
