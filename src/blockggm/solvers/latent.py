@@ -176,7 +176,11 @@ class LatentSolver:
                 best = trial = self._short_step(best, penalties, beta, inner)
                 count, n_worse = -1, 0
             gain, point = abs(point.objective - trial.objective) / magnitude, trial
-            if (gain * gap_per_gain <= tol and not n_worse) or n_iter % 16 == 0 or n_iter == max_iter:
+            if (
+                (gain * gap_per_gain <= tol and not n_worse)
+                or n_iter % 16 == 0
+                or n_iter == max_iter
+            ):
                 point = self._point(point.precision, penalties, beta)
                 residual = _duality_gap(self.covariance, point, penalties, beta) / magnitude
                 if residual <= tol:
