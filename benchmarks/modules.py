@@ -118,7 +118,7 @@ def report_edges(repeat):
     figures = [edge_figures(repeat(layout_edges, 3, *layout)) for layout in LAYOUTS]
     rows = [[*layout, *edge_cells(own)] for layout, own in zip(LAYOUTS, figures, strict=True)]
     mean = ["Mean", *[""] * 4, *edge_cells(np.mean(figures, axis=0))]
-    study.print_table([*LAYOUT_HEADER, *EDGE_HEADER], [*rows, mean])
+    study.print_table([*LAYOUT_HEADER, *EDGE_HEADER], [*rows, mean], 2)
 
 
 def report_other_graphs(repeat):
