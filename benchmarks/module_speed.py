@@ -1,6 +1,6 @@
 """GRAB's whole default fit: beside the default network at 20,000 genes, and glassoFast on p53.
 
-Times are processor seconds, with one job.
+Each fit runs as one job. At 20,000 genes, times are processor seconds.
 """
 
 import resource
@@ -9,6 +9,7 @@ import time
 import numpy as np
 import study
 from glasso_peers import glassofast, real_table
+from timing import best_time
 
 from blockggm import GRAB, GraphicalLasso
 from blockggm.evaluation import block_f1, simulate_factors
@@ -26,9 +27,9 @@ def main():
     genes = real_table("breast_p53.npz")
     S = np.corrcoef(genes, rowvar=False)
     peer = glassofast(S, 0.3 * (1 - np.eye(len(S))), 1e300, "default")[1]
-    seconds, network = (cost(estimator, genes)[0] for estimator in (GRAB, GraphicalLasso))
-    header = ["GRAB on p53, s", "Default networks", "glassoFast solves"]
-    study.print_table(header, [[seconds, seconds / network, seconds / peer]], 1)
+    seconds = best_time(lambda: GRAB(n_jobs=1).fit(genes))
+    header = ["GRAB on p53, s", "glassoFast solves"]
+    study.print_table(header, [[seconds, seconds / peer]], 1)
 
     table, blocks = simulate_factors(*((20, 2000) if quick else (100, 20_000)), 300, 0, 0.2, 1000)
     network, (seconds, model) = cost(GraphicalLasso, table)[0], cost(GRAB, table)
