@@ -11,6 +11,7 @@ from scipy import sparse
 
 from blockggm import GRAB, DifferentialNetwork, GraphicalLasso, InputError, JointGraphicalLasso
 from blockggm.data import Layout, Table, read_dataset
+from blockggm.samples.sparse_scores import SparseScores
 
 N, P = 1500, 20
 RNG = np.random.default_rng(0)
@@ -83,8 +84,10 @@ def test_factors_and_groups(streamed):
 )
 def test_a_few_rows_choose_the_scale_and_all_are_resampled(streamed, monkeypatch, model):
     monkeypatch.setattr("blockggm.samples.sparse_table._PROBED_ROWS", 300)
-    monkeypatch.setattr(Table, "values", property(lambda self: pytest.fail("made dense")))
-    assert on_chain(model.fit(sparse.csc_matrix(TABLES["proportions"])).graph_)[0] == P - 1
+    monkeypatch.setattr(SparseScores, "rows", property(lambda self: pytest.fail("made dense")))
+    table = Table(sparse.csc_matrix(TABLES["proportions"]))
+    assert on_chain(model.fit(table).graph_)[0] == P - 1
+    assert "values" not in vars(table)
     assert "counts or proportions" in " ".join(model.notes_)
 
 

@@ -26,6 +26,7 @@ from blockggm.numerics.arrays import Floats
 from blockggm.numerics.parallel import Repeats
 from blockggm.samples.preparation import Preparation
 from blockggm.samples.sample import Sample
+from blockggm.samples.sparse_scores import SparseScores
 from blockggm.solvers.glasso.problem import DEFAULT_TOL
 from blockggm.solvers.grab import GrabSolution
 from blockggm.steps import plain, step
@@ -154,7 +155,11 @@ class GRAB(TransformerMixin, CurveParameters, TableParameters, OneNetwork):  # t
 
     def _scores(self, X: Any, covariates: Any) -> Floats:
         data, design = self._new_data(X)
-        values, weights = self._preparation.centred(data, design, covariates), self._score_weights
+        strips = self._preparation.centred(data, design, covariates)
+        return np.vstack([self._weighted_sums(values) for values in strips])
+
+    def _weighted_sums(self, values: Floats) -> Floats:
+        weights = self._score_weights
         gaps, squares = np.isnan(values), weights.power(2)
         scores: Floats = np.where(gaps, 0, values) @ weights
         if gaps.any():
@@ -220,7 +225,11 @@ def _score_weights(strengths: Floats, axes: Floats, sample: Sample) -> sparse.cs
     """Return the pM × K weights that give each module's score unit variance."""
     weights = (axes[:, :, None] * strengths[:, None]).reshape(axes.size, strengths.shape[1])
     if sample.n_units:
-        variances = ((sample.rows.values @ weights) ** 2).mean(axis=0)
+        if isinstance(sample, SparseScores):
+            sums = sample.times(weights.toarray())
+        else:
+            sums = sample.rows.values @ weights
+        variances = (sums**2).mean(axis=0)
     else:
         variances = (weights * (sample.covariance @ weights)).sum(axis=0)
     return sparse.csr_array(weights / np.sqrt(np.maximum(variances, 1e-300)))

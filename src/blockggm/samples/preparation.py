@@ -1,6 +1,6 @@
 """How a sample relates to the user's data: the way there for new samples, and the way back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from scipy import sparse
 
+from blockggm.data import Table
 from blockggm.errors import InputError
 from blockggm.numerics.arrays import Floats, Ints, score_indices
 from blockggm.samples.checks import refuse_variables
@@ -16,6 +17,7 @@ from blockggm.samples.curves.bases import BasisKind
 from blockggm.samples.design import Design
 from blockggm.samples.gains import fitted_variances
 from blockggm.samples.scores import Scores, group_means
+from blockggm.samples.sparse_scores import strips
 from blockggm.steps import Step, step
 
 Matrix = TypeVar("Matrix", Floats, sparse.csr_array)
@@ -133,26 +135,42 @@ class Preparation:
 
         Without `covariates`, the samples are taken to have the fitted samples' mean ones.
         """
-        return Scores.completed(self.centred(data, design, covariates), self.block_size, design)
+        centred = np.vstack(list(self.centred(data, design, covariates)))
+        return Scores.completed(centred, self.block_size, design)
 
-    def centred(self, data: Any, design: Design, covariates: Any = None) -> Floats:
-        """Return what `transform` does, with the gaps left in."""
+    def centred(self, data: Any, design: Design, covariates: Any = None) -> Iterator[Floats]:
+        """Yield what `transform` returns, with the gaps left in: in strips, if it is sparse."""
         if self.to_scores is None or not isinstance(data, self.kind):
             raise InputError("Scoring needs samples of the kind that the model was fitted on.")
-        values = self.to_scores(data, design.groups).reshape(len(design.groups), -1)
-        if self.adjustment:
-            matrix = np.full((len(values), self.adjustment.means.shape[1]), np.nan)
-            if covariates is not None and self.confounders:
-                coded = Covariates.of(covariates, len(values), self.confounders).matrix
-                matrix[:, : coded.shape[1]] = coded
-            if design.trait is not None:
-                terms = np.column_stack([term(design.trait) for term in self.trait_terms])
-                matrix[:, -terms.shape[1] :] = terms
-            values = self.adjustment.removed(values, matrix, design.groups)
-        centred: Floats = (values - self.means[design.groups]) / self.scale
-        if self.gains is not None:
-            centred /= self.gains[design.groups]
-        return centred
+        matrix = self._regressors(design, covariates)
+        for rows, part in _parts(data):
+            groups = design.groups[rows]
+            values = self.to_scores(part, groups).reshape(len(groups), -1)
+            if self.adjustment:
+                values = self.adjustment.removed(values, matrix[rows], groups)
+            centred = (values - self.means[groups]) / self.scale
+            yield centred if self.gains is None else centred / self.gains[groups]
+
+    def _regressors(self, design: Design, covariates: Any) -> Floats:
+        """Return the covariates and the trait's terms, with NaN for what is not given."""
+        if not self.adjustment:
+            return np.zeros((len(design.groups), 0))
+        matrix = np.full((len(design.groups), self.adjustment.means.shape[1]), np.nan)
+        if covariates is not None and self.confounders:
+            coded = Covariates.of(covariates, len(matrix), self.confounders).matrix
+            matrix[:, : coded.shape[1]] = coded
+        if design.trait is not None:
+            terms = np.column_stack([term(design.trait) for term in self.trait_terms])
+            matrix[:, -terms.shape[1] :] = terms
+        return matrix
+
+
+def _parts(data: Any) -> Iterator[tuple[slice, Any]]:
+    if (entries := getattr(data, "sparse_values", None)) is None:
+        yield slice(None), data
+        return
+    for rows in strips(*entries.shape):
+        yield rows, Table(entries[rows], data.names)
 
 
 def standardised(
