@@ -226,7 +226,7 @@ def _score_weights(strengths: Floats, axes: Floats, sample: Sample) -> sparse.cs
     weights = (axes[:, :, None] * strengths[:, None]).reshape(axes.size, strengths.shape[1])
     if sample.n_units:
         if isinstance(sample, SparseScores):
-            sums = sample.times(weights.toarray())
+            sums = sample.times(weights)
         else:
             sums = sample.rows.values @ weights
         variances = (sums**2).mean(axis=0)
