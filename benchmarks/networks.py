@@ -118,11 +118,11 @@ def summary(results):
 
 
 def report_rates(repeat):
-    many, some, few = {25: 100, 100: 40, 400: 20}, {25: 40, 100: 10, 400: 3}, {25: 30, 100: 5}
+    many, some, few = {25: 40, 100: 12, 400: 4}, {25: 15, 100: 4, 400: 1}, {25: 10, 100: 2}
     runs = [("Tables", table_fit, many, 0.1, 0)]
     runs += [("Tables", table_fit, some, fdr, 0) for fdr in (0.01, 0.2)]
     runs += [("Tables", table_fit, few, 0.1, missing) for missing in (0.1, 0.4)]
-    runs += [("Curves", curve_fit, {25: 10, 100: 2}, 0.1, 0)]
+    runs += [("Curves", curve_fit, {25: 4, 100: 1}, 0.1, 0)]
     rows = [
         [name, fdr, f"{missing:.0%}", *summary(cells(repeat, function, counts, fdr, missing))]
         for name, function, counts, fdr, missing in runs
@@ -141,7 +141,7 @@ def report_rates(repeat):
 
 
 def report_peers(repeat):
-    counts = {25: 3, 100: 2, 400: 1}
+    counts = {25: 2, 100: 2, 200: 1}  # The peers take a minute for each graph of 400 variables.
     ours, peers = cells(repeat, table_fit, counts, 0.1, 0), cells(repeat, peer_fits, counts)
     both = np.array([[ours[k].mean(axis=0)[:2], *peers[k].mean(axis=0)] for k in ours])
     sizes, rows = np.array([n for _, _, n in ours]), []
@@ -156,7 +156,7 @@ def report_peers(repeat):
 def report_independent(repeat):
     shapes = [(10, 50), (25, 150), (100, 150), (50, 600)]
     rows = [
-        [f"{missing:.0%}", *(repeat(any_edge, 400, missing, *shape).mean() for shape in shapes)]
+        [f"{missing:.0%}", *(repeat(any_edge, 200, missing, *shape).mean() for shape in shapes)]
         for missing in (0, 0.5)
     ]
     study.print_table(["Missing", *(f"p = {p}, n = {n}" for p, n in shapes)], rows)

@@ -34,3 +34,10 @@ def test_raw_eeg_files_become_a_scalp_graph(run_example, real_data):
 def test_the_genes_that_depend_on_sex_share_a_module(run_example, real_data):
     blocks = run_example("gene_modules.py", real_data / "aml/train.npz")["modules"].blocks_
     assert any({"XIST", "RPS4Y1", "KDM5D", "DDX3Y"} <= set(block) for block in blocks)
+
+
+def test_scanning_sites_differ_and_shuffled_ones_do_not(run_example, real_data, tmp_path):
+    found = run_example("fmri_sites.py", real_data / "fmri/adhd200.npz", tmp_path / "report")
+    assert found["changes"].graph_.n_edges > 1000
+    assert (found["control"].graph_.n_edges, found["control"].p_value_ > 0.05) == (0, True)
+    assert (tmp_path / "report" / "report.html").exists()

@@ -68,6 +68,7 @@ _MODELS = {
         "noise ({ridge_equivalence:cite})."
     ),
     "overlap": "The comparison was balanced for {names:list} by overlap weights ({overlap:cite}).",
+    "trait_means": "The means were adjusted for the trait by a polynomial of up to third degree.",
     "trait": "A weight is the change of a connection per unit of the trait.",
     "several_groups": "Each group was compared with the rest, and the evidence was summed.",
     "ranks": "Values were replaced by the normal scores of their ranks ({nonparanormal:cite}).",

@@ -204,6 +204,14 @@ def test_damage_to_any_entry_of_the_summary_is_named(saved, tmp_path, version):
             load(path.parent)
 
 
+def test_a_summary_without_the_optional_fields_loads(saved, folder):
+    summary = json.loads((folder / "summary.json").read_text())
+    for name in ("group_sizes", "n_subjects", "time_unit", "trait"):
+        del summary[name]
+    (folder / "summary.json").write_text(json.dumps(summary))
+    pd.testing.assert_frame_equal(load(folder).edges, load(saved).edges)
+
+
 def test_a_damaged_newer_or_absent_result_is_refused(folder):
     with pytest.raises(InputError, match=r"no summary\.json"):
         load(folder.parent)

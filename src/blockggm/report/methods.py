@@ -26,5 +26,5 @@ def reproduction(result: Findings) -> str:
     arguments = "".join(f"    {name}={value!r},\n" for name, value in result.settings.items())
     data = "X, y" if result.classes or result.is_difference else "X"
     data += ", groups=subjects" * ((result.n_subjects or result.n_samples) < result.n_samples)
-    data += ", covariates=covariates" * result.did("covariates")
+    data += ", covariates=covariates" * any(map(result.did, ("covariates", "scan_covariates")))
     return result.command or f"blockggm.{result.model}(\n{arguments}).fit({data})"

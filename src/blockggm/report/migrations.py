@@ -28,6 +28,9 @@ def from_version_1(summary: dict[str, Any]) -> dict[str, Any]:
     told = re.split(r"(?<=\.) (?=[A-Z])", " ".join([*summary["notes"], summary["explanation"]]))
     texts = [sentence for sentence in told if not _ADVICE.search(sentence)]
     steps = [*map(step, filter(None, names)), *(Step("text", {}, t, [METHODS], []) for t in texts)]
-    added: dict[str, Any] = {"group_sizes": []}
-    added |= dict.fromkeys(["n_subjects", "time_unit", "trait"])
-    return summary | added | {"kind": kind, "steps": [asdict(each) for each in steps]}
+    return summary | {"kind": kind, "steps": [asdict(each) for each in steps]}
+
+
+def with_optional_fields(summary: dict[str, Any]) -> dict[str, Any]:
+    """A summary of any version may lack these."""
+    return {"group_sizes": [], "n_subjects": None, "time_unit": None, "trait": None} | summary

@@ -24,7 +24,7 @@ from blockggm.report.folder import (
     replace_files,
 )
 from blockggm.report.graphml import as_graphml
-from blockggm.report.migrations import from_version_1
+from blockggm.report.migrations import from_version_1, with_optional_fields
 from blockggm.report.positions import Positions
 from blockggm.report.text import not_a_formula
 from blockggm.report.wording import finding
@@ -75,6 +75,7 @@ def load(folder: str | PathLike[str]) -> Findings:
 def _findings(summary: dict[str, Any], content: bytes) -> Findings:
     if summary["format_version"] == 1:
         summary = from_version_1(summary)
+    summary = with_optional_fields(summary)
     summary["steps"] = [Step(**each) for each in summary["steps"]]
     kinds = get_type_hints(Summary)
     for name, kind in (kinds | {"variables": list[str]}).items():

@@ -183,7 +183,9 @@ def standardised(
         adjustment = Adjustment.fitted(flat, covariates, groups)
         adjusted = adjustment.removed(flat, covariates.matrix, groups)
         _refuse_explained(flat, adjusted, [names[j] for j in order], design)
-        flat, steps = adjusted, [step("covariates", names=covariates.names)]
+        flat, confounders = adjusted, design.confounders
+        steps = [step("covariates", names=confounders.names)] if confounders else []
+        steps += [step("trait_means")] * design.has_trait
     means = group_means(flat, groups)
     centred, gains, log_variances = flat - means[groups], None, None
     if settings.compares:

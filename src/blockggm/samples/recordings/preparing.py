@@ -108,8 +108,8 @@ def _steps(
         names = [data.names[j] for j in np.flatnonzero(is_absent.any(axis=0))]
         numbers = (np.flatnonzero(is_absent.any(axis=1)) + 1).tolist()
         steps.append(step("flat", names=names, numbers=numbers))
-    if design.covariates:
-        steps.append(step("scan_covariates", names=design.covariates.names))
+    if design.confounders:
+        steps.append(step("scan_covariates", names=design.confounders.names))
     return steps
 
 
