@@ -28,7 +28,7 @@ _MOST_SCREENINGS = 8
 _MOST_ROUNDS = 60
 _FEWEST_BLOCKS = 12
 # Screening ends once it changes no more than this share of the edges.
-_SETTLED = 0.02
+_SETTLED = 0.05
 
 
 class Changes:

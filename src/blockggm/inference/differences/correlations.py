@@ -14,7 +14,7 @@ from scipy import special
 
 from blockggm.inference.differences.permutation import Exceedances
 from blockggm.inference.fdr import chi_square_surprise
-from blockggm.numerics.arrays import Floats, Ints, as_blocks, block_norms
+from blockggm.numerics.arrays import Floats, Ints, as_blocks, block_norms, distinct
 from blockggm.numerics.compiled import kernel
 from blockggm.numerics.parallel import Repeats
 from blockggm.numerics.tiles import upper_tiles
@@ -194,20 +194,24 @@ class CorrelationScan:
         # Curves have a second test, along the identity: a change of coupling without a lag.
         areas = [size**2, 1][: min(size, 2)]
         bars = [special.chdtri(freedom * area, level / len(areas)) for area in areas]
-        floors = [spreads * np.float32(bar) for bar in bars]
+        inverses = 1 / spreads
         most = int(_MOST_PASSING * level * spreads.size) + sum(spreads.shape)
         for own in (differences[k] for k in batch):
             blocks = (tile.difference(each) for each in own)
             squares = summed_squares(blocks, [each.precision for each in own], size)
-            passing = squares[0] > floors[0]
-            if size > 1:
-                passing |= squares[1] > floors[1]
-            places = np.flatnonzero(passing)
+            for square in squares:
+                square *= inverses
+            weight = own[0].precision
+            passing = [
+                np.flatnonzero(a > np.float32(b / weight))
+                for a, b in zip(squares, bars, strict=True)
+            ]
+            places = distinct(np.concatenate(passing))
             if not len(places):
-                places = np.array([(square / spreads).argmax() for square in squares])
+                places = distinct(np.array([square.argmax() for square in squares]))
             surprises = np.max(
                 [
-                    chi_square_surprise(freedom * area, square.take(places) / spreads.take(places))
+                    chi_square_surprise(freedom * area, weight * square.take(places))
                     for area, square in zip(areas, squares, strict=True)
                 ],
                 axis=0,
@@ -254,7 +258,7 @@ def _subtract_rest(total: Floats, pooled: Floats, down: Floats, across: Floats) 
 
 
 def summed_squares(matrices: Iterable[Floats], weights: Sequence[float], size: int) -> list[Floats]:
-    """Return the weighted sums of each block's squared norm and, for curves, squared trace / M."""
+    """Sum the blocks' squared norms and, for curves, squared traces / M, over the first weight."""
     totals: list[Floats] = []
     for matrix, weight in zip(matrices, weights, strict=True):
         own = [matrix]
@@ -263,7 +267,8 @@ def summed_squares(matrices: Iterable[Floats], weights: Sequence[float], size: i
             own = [block_norms(matrix, size), traces]
         for k, each in enumerate(own):
             each *= each
-            each *= weight
+            if weight != weights[0]:
+                each *= weight / weights[0]
             if k < len(totals):
                 totals[k] += each
             else:

@@ -84,7 +84,7 @@ class _Local:
         self.starts = np.searchsorted(own[order], np.arange(n_batches + 1))
         self.weights = np.bincount(own, side.weights, n_batches)
         columns = side.rows.T[score_indices(variables, side.scores.size)]
-        self.columns = columns.take(order, axis=1) * np.sqrt(1 - shrinkage)
+        self.columns = (columns.take(order, axis=1) * np.sqrt(1 - shrinkage)).astype(np.float32)
         sums = sparse.csr_array(
             (np.ones(len(own)), (np.arange(len(own)), own)), (len(own), n_batches)
         )
@@ -183,7 +183,10 @@ class Refit:
         influence = np.zeros((*self._linear.shape, len(x.weights)))
         share = np.empty_like(influence)
         for side, other, sign in ((x, y, 1), (y, x, -1)):
-            partner = other.covariance[:, used] @ (delta[used] @ side.columns) + sign * side.columns
+            # Only variances come of this, so single precision is ample.
+            mixing = other.covariance @ delta[:, used]
+            partner = mixing.astype(np.float32) @ side.columns[used]
+            (np.add if sign > 0 else np.subtract)(partner, side.columns, out=partner)
             _unit_products(
                 side.columns, partner, entries, side.starts, share.reshape(-1, len(x.weights))
             )
@@ -215,7 +218,7 @@ def _unit_products(
     for k in range(len(out)):
         r, c = entries[0][k], entries[1][k]
         for unit in range(out.shape[1]):
-            total = 0.0
+            total = np.float32(0)
             for i in range(np.uint64(starts[unit]), np.uint64(starts[unit + 1])):
                 total += own[r, i] * partner[c, i] + own[c, i] * partner[r, i]
             out[k, unit] = total

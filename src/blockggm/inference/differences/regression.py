@@ -52,8 +52,8 @@ class LinearModel:
         self._inflations = np.maximum(1 - leverages, 0.1) ** -0.5
         # Satterthwaite's: a small group's variance is known only as well as its size allows.
         shares = self._by_unit((self._basis**2).sum(axis=1))
-        self._spare = max(len(leverages) - leverages.sum(), 1)
-        self._freedom = max(shares.sum() ** 2 / (shares @ shares) * self._spare / len(shares), 1)
+        spare = max(len(leverages) - leverages.sum(), 1)
+        self._freedom = max(shares.sum() ** 2 / (shares @ shares) * spare / len(shares), 1)
 
     def _by_unit(self, rows: Floats) -> Floats:
         return rows if self._sums is None else self._sums @ rows
@@ -76,10 +76,11 @@ class LinearModel:
         if self._sums is None:
             squares, shares = np.square(residuals, out=residuals), (self._basis**2).sum(axis=1)
             noise = (shares * self._inflations**2).astype(values.dtype) @ squares
-            if is_skewed:  # A small group with a low mean then also seems to vary little.
-                noise = np.maximum(noise, count * squares.sum(axis=0) / self._spare)
         else:
             noise = (self._influence(self._basis.T, residuals) ** 2).sum(axis=(0, 2))
+            squares = np.square(residuals, out=residuals)
+        if is_skewed:  # A small group with a low mean then also seems to vary little.
+            noise = np.maximum(noise, count * squares.sum(axis=0) / max(n - whole.shape[1], 1))
         signal = (slopes[:count] ** 2).sum(axis=0)
         signal, noise = (own.reshape(width, parts).sum(axis=1) for own in (signal, noise))
         ratios: Floats = signal / (noise + 1e-20)
