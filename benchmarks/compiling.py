@@ -18,11 +18,10 @@ table, y = curves[:, :, 9], np.arange(120) % 2
 FITS = [
     "GraphicalLasso().fit(table)",
     "GRAB().fit(table)",
-    "FuDGE(n_edges=3).fit(curves, y)",
+    "FuDGE(level=1).fit(curves, y)",
+    "GraphicalLasso(0.1).fit(table)",
     "FunctionalGraphicalLasso().fit(curves)",
     "JointGraphicalLasso().fit(table, y)",
-    "JointGraphicalLasso().fit(curves, y)",
-    "JointGraphicalLasso(coupling='fused').fit(curves, y)",
 ]
 
 

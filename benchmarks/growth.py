@@ -1,5 +1,7 @@
 """How the time of everything else grows when its input is ten times as large."""
 
+import subprocess
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -49,6 +51,39 @@ def stability(n, p, folder):
     return fitting(blockggm.GraphicalLasso(0.3, n_resamples=20), chain(n, p))
 
 
+def adjusted_difference(n, p, folder):
+    values, sites = chain(n, p), {"site": np.arange(n) % 3}
+    values[::2, 5] += values[::2, 0]
+    return partial(fitting(blockggm.DifferentialNetwork(), values), covariates=sites)
+
+
+def difference_of_recordings(n, p, folder):
+    series = np.split(chain(20 * n, p), n // 10)
+    for own in series[::2]:
+        own[:, 5] += own[:, 0]
+    return partial(
+        blockggm.DifferentialNetwork().fit, blockggm.Recordings(series), np.arange(n // 10) % 2
+    )
+
+
+def counts(n, p, folder):
+    rng = np.random.default_rng(2)
+    rates = np.exp(3 + chain(n, p) / 2 + rng.normal(0, 0.7, (n, 1)))
+    return fitting(blockggm.GraphicalLasso(), rng.poisson(rates))
+
+
+def hidden_factors(n, p, folder):
+    rng = np.random.default_rng(3)
+    values = chain(n, p) + rng.normal(size=(n, 2)) @ rng.normal(size=(2, p))
+    return fitting(blockggm.GraphicalLasso(n_factors="auto"), values)
+
+
+def command_line(n, p, folder):
+    reading(n, p, folder)
+    command = [sys.executable, "-m", "blockggm", "network", folder / "x.csv", "--out", folder / "o"]
+    return partial(subprocess.run, command, check=True, capture_output=True)
+
+
 def reading(n, p, folder):
     pd.DataFrame(chain(n, p)).add_prefix("gene").round(4).to_csv(folder / "x.csv", index=False)
     return partial(read_dataset, [folder / "x.csv"])
@@ -66,6 +101,7 @@ def seconds(job, n, p):
 
 def report_growth(quick):
     jobs = [smoothing, missing_values, selection, permutations, stability, reading]
+    jobs += [adjusted_difference, difference_of_recordings, counts, hidden_factors, command_line]
     n, p = (50, 20) if quick else (200, 100)
     rows = []
     for job in [*jobs, figures_and_report]:

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import study
+from glasso_peers import glassofast
 from scipy import linalg
 from timing import best_time, timed
 
 from blockggm import GRAB, DifferentialNetwork, FuDGE, GraphicalLasso, JointGraphicalLasso
-from blockggm.evaluation import simulate_changes, simulate_modules
 
 
 def in_own_process(function, *arguments):
@@ -119,55 +119,27 @@ def report_small(quick):
     study.print_table(["Job", "blockggm", "Peer's time over ours"], rows, 2)
 
 
-def report_tuning(quick):
-    """Compare a default fit, resampling included, with one path or one fit at a given penalty."""
-    genes = np.load(study.REAL_DATA / "aml" / "train.npz")["X"]
-    chain, changes = (
-        simulate_modules("chain", 30, seed=3000).table,
-        simulate_changes(3, 60, seed=3000),
-    )
-    sampled = simulate_changes(4, 30, 400, seed=3000)
-    table = sampled.curves.values[:, :, 20::40].reshape(800, -1)
+def report_defaults(quick):
+    """Time whole default fits to real data, in glassoFast's time for one solve on the p53 data."""
+    files = ["aml/train.npz", "breast_p53.npz", "eeg/subjects114.npz"]
+    aml, p53, eeg = (dict(np.load(study.REAL_DATA / file)) for file in files)
     cases = [
-        ("GraphicalLasso, AML", GraphicalLasso, genes, None),
-        ("GraphicalLasso, chain", GraphicalLasso, chain, None),
-        ("FuDGE, Model 3, p = 60", FuDGE, changes.curves, changes.labels),
-        ("DifferentialNetwork, p = 150", DifferentialNetwork, table, sampled.labels),
-        ("GRAB, chain", GRAB, chain, None),
-        ("GRAB, AML", GRAB, genes, None),
+        ("GraphicalLasso, AML (541 × 500)", GraphicalLasso, aml),
+        ("GRAB, AML", GRAB, aml),
+        ("GraphicalLasso, p53 (250 × 1,000)", GraphicalLasso, p53),
+        ("GRAB, p53", GRAB, p53),
+        ("JointGraphicalLasso, p53", JointGraphicalLasso, p53),
+        ("DifferentialNetwork, p53", DifferentialNetwork, p53),
+        ("FuDGE, EEG (114 × 64 curves)", FuDGE, eeg),
+        ("JointGraphicalLasso, EEG", JointGraphicalLasso, eeg),
     ]
-    rows = []
-    for name, estimator, data, labels in cases[:: 4 if quick else 1]:
-        model = estimator().fit(data, labels)
-        default = best_time(partial(model.fit, data, labels))
-        if estimator is GRAB:
-            unit, once = "fixed fits", GRAB(model.alpha_, n_blocks=model.membership_.shape[1]).fit
-        else:
-            unit, once = "paths", estimator().path
-        rows.append(
-            [
-                name,
-                f"{default:.2f} s",
-                f"{default / best_time(partial(once, data, labels)):.1f} {unit}",
-            ]
-        )
-    rows += [] if quick else list(joint_tuning())
-    study.print_table(["Default fit", "Time", "Cost"], rows)
-
-
-def joint_tuning():
-    for name, file, coupling in [
-        ("EEG", "eeg/subjects114.npz", "group"),
-        ("EEG", "eeg/subjects114.npz", "fused"),
-        ("p53", "breast_p53.npz", "group"),
-    ]:
-        data, model = np.load(study.REAL_DATA / file), JointGraphicalLasso(coupling=coupling)
-        values, labels = data["X"], data["y"]
-        model.fit(values[:, :12], labels)  # Loads the compiled code.
-        default = best_time(partial(model.fit, values, labels))
-        model.set_params(alpha=model.alpha_, alpha_coupling=model.alpha_coupling_)
-        cost = default / best_time(partial(model.fit, values, labels))
-        yield f"Joint, {coupling}, {name}", f"{default:.2f} s", f"{cost:.1f} fixed fits"
+    S, penalties = np.corrcoef(p53["X"].T), 0.3 * (1 - np.eye(1000))
+    unit, rows = glassofast(S, penalties, 1e300, "default")[1], []
+    for name, estimator, data in cases[:: 4 if quick else 1]:
+        model = estimator().fit(data["X"], data.get("y"))
+        seconds = best_time(partial(model.fit, data["X"], data.get("y")))
+        rows.append([name, model.graph_.n_edges, f"{seconds:.2f} s", seconds / unit])
+    study.print_table(["Default fit", "Edges", "Time", "glassoFast solves"], rows, 1)
 
 
 def _python(*arguments):

@@ -8,14 +8,14 @@ from gglasso_peers import report_family
 from glasso_peers import report_glasso, report_grab
 from growth import report_growth
 from reading import report_reading
-from scale import report_large, report_small, report_tuning
+from scale import report_defaults, report_large, report_small
 
 REPORTS = [
     report_glasso,
     report_grab,
     report_dtrace,
     report_family,
-    report_tuning,
+    report_defaults,
     report_small,
     report_large,
     report_growth,
