@@ -128,6 +128,15 @@ def test_a_trait_gets_slopes_in_its_own_units():
     assert not len(model.classes_)
 
 
+def test_a_steep_slope_through_zero_is_unbiased():
+    rng = np.random.default_rng(9)
+    trait, table = rng.uniform(-1, 1, 10_000), rng.normal(size=(10_000, 4))
+    table[:, 1] = 0.6 * trait * table[:, 0] + np.sqrt(1 - 0.36 * trait**2) * table[:, 1]
+    assert compare(table, trait, n_permutations=0).graph_.adjacency[0, 1] == pytest.approx(
+        0.6, abs=0.04
+    )
+
+
 def confounded(rng):
     sites = np.repeat([0, 1], 120)
     table = drawn([0, 1.5], 120, rng.integers(10**6)) * (1 + sites[:, None]) + sites[:, None]

@@ -96,7 +96,7 @@ class Frame:
     def neighbours(self) -> sparse.csr_array:
         """A graph of any group's edges, sparse enough for regressions within the smallest side."""
         scores, prior = self.scores, Prior(self.scores.n_variables)
-        around = Neighbourhoods(scores, prior, _NEIGHBOURS_RATE, prior.kept)
+        around = Neighbourhoods(_in_groups(scores), prior, _NEIGHBOURS_RATE, prior.kept)
         around.most = int(fewest_effective(scores) / (3 * scores.size))
         for _ in range(_SCREENINGS * bool(around.most)):
             around.screen()
@@ -126,6 +126,17 @@ class Frame:
         if not self.removes_gains:
             return comparisons
         return [_equalised(each, self.neighbours) for each in comparisons]
+
+
+def _in_groups(scores: Scores) -> Scores:
+    """Split at a trait's middle, or a connection that changes its sign there would be missed."""
+    if not scores.design.has_trait:
+        return scores
+    halves = (Contrasts(scores.design).weights[0] > 0).astype(int)
+    omitted = scores.imputation_covariance
+    omitted = None if omitted is None else omitted.repeat(2, axis=0)
+    design = Design(halves, scores.design.subjects, np.arange(2))
+    return replace(scores, design=design, imputation_covariance=omitted)
 
 
 def fewest_effective(scores: Scores) -> float:
