@@ -141,7 +141,7 @@ def report_rates(repeat):
 
 
 def report_peers(repeat):
-    counts = {25: 2, 100: 2, 200: 1}  # The peers take a minute for each graph of 400 variables.
+    counts = {25: 1, 100: 1, 200: 1}  # The peers take a minute for each graph of 400 variables.
     ours, peers = cells(repeat, table_fit, counts, 0.1, 0), cells(repeat, peer_fits, counts)
     both = np.array([[ours[k].mean(axis=0)[:2], *peers[k].mean(axis=0)] for k in ours])
     sizes, rows = np.array([n for _, _, n in ours]), []
