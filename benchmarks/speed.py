@@ -3,6 +3,7 @@
 import argparse
 
 from compiling import report_compiling
+from costly import report_costly
 from dtrace_peer import report_dtrace
 from gglasso_peers import report_family
 from glasso_peers import report_glasso, report_grab
@@ -19,6 +20,7 @@ REPORTS = [
     report_small,
     report_large,
     report_growth,
+    report_costly,
     report_reading,
     report_compiling,
 ]
