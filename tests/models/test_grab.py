@@ -50,6 +50,20 @@ def test_an_unconnected_variable_is_in_no_block():
 def test_noise_has_no_blocks():
     model = GRAB().fit(np.random.default_rng(1).normal(size=(100, 40)))
     assert (model.graph_.n_edges, model.blocks_) == (0, [])
+    noise = np.random.default_rng(1).normal(size=(100, 200))
+    assert GRAB(n_blocks=5, n_resamples=0).fit(noise).blocks_ == [[]] * 5
+
+
+def test_very_many_small_blocks_are_all_found():
+    rng = np.random.default_rng(0)
+    values = np.repeat(rng.normal(size=(300, 60)), 4, axis=1) + rng.normal(size=(300, 240))
+    assert [len(block) for block in GRAB(n_resamples=0).fit(values).blocks_] == [4] * 60
+
+
+def test_faint_blocks_have_a_low_stability_even_without_edges():
+    model = GRAB(fdr=1e-4, n_resamples=2).fit(simulate_modules("chain", 10, 400, 100).table)
+    assert model.graph_.n_edges == 0
+    assert 0.05 < model.block_stability_.mean() < 0.4
 
 
 @pytest.mark.parametrize("overlap", [0, 0.1, 0.3])

@@ -87,7 +87,7 @@ def measure_stability(halves: Subsamples, reported: Fit, choice: Choice) -> Stab
     """Count how often the `reported` edges and modules appear in the subsamples."""
     edges, n_used = reported.support, 0
     counts, overlaps = 0 * edges, np.zeros(reported.n_modules)
-    if not reported.n_edges:
+    if not reported.n_edges and not (reported.n_modules and choice.repeat):
         return Stability(edges, {}, overlaps * np.nan, 0, 0)
     repeat = choice.repeat or partial(rough_fit, halves.matching_alpha(choice.penalised))
     nodes = []

@@ -11,8 +11,9 @@ from blockggm.inference.modules.search import (
     BRISK,
     THOROUGH,
     Pace,
+    are_chance,
     general_module,
-    started,
+    searched,
     thin_out,
 )
 from blockggm.inference.neighbourhoods import Neighbourhoods
@@ -101,16 +102,17 @@ class Modules:
 def find_modules(around: Neighbourhoods, wanted: int | None) -> Modules:
     """Return the `wanted` number of modules, less any copies, or as many as the sample shows."""
     evidence, general = ModuleEvidence.of(around), None
-    beliefs = started(evidence, wanted, THOROUGH)
     # The variables that follow only a general factor take up one module.
-    thin_out(beliefs, wanted and wanted + 1, THOROUGH)
+    beliefs = searched(evidence, wanted and wanted + 1, THOROUGH)
     if around.sample.block_size == 1 and (found := general_module(beliefs)) is not None:
         weights = beliefs.by_module(beliefs.state.weights).toarray()[:, found] * evidence.axes[:, 0]
         around = GeneralFactor(weights).neighbourhoods(around)
         evidence, general = ModuleEvidence.of(around), GeneralFactor(weights, around.promising)
-        beliefs = started(evidence, wanted, THOROUGH)
-    if wanted or general:
+        beliefs = searched(evidence, wanted, THOROUGH)
+    if wanted:
         thin_out(beliefs, wanted, THOROUGH)
+        if are_chance(beliefs):
+            thin_out(beliefs, None, THOROUGH)
     return Modules(evidence, _finished(beliefs, THOROUGH), general)
 
 
@@ -119,9 +121,7 @@ def find_again(around: Neighbourhoods, count: int, general: GeneralFactor | None
     evidence = ModuleEvidence.of(general.neighbourhoods(around) if general and count else around)
     if not count:
         return Modules(evidence, None, general)
-    beliefs = started(evidence, count, BRISK)
-    thin_out(beliefs, count, BRISK)
-    return Modules(evidence, _finished(beliefs, BRISK), general)
+    return Modules(evidence, _finished(searched(evidence, count, BRISK), BRISK), general)
 
 
 def _finished(beliefs: Beliefs, pace: Pace) -> Beliefs | None:

@@ -10,10 +10,13 @@ from blockggm.inference.modules.evidence import ModuleEvidence, unit_rows
 from blockggm.numerics.arrays import Floats, Ints
 
 _SEEDS_AT_ONCE, _SHORT_LIST = 16, 1000
+_MOST_SEEDS, _NEARLY_ALL = 400, 0.95
 # A module's score must explain this much, where a variable's whole variance is 1.
 _LEAST_VARIANCE = 0.5
 # A member's cost, as a multiple of the information that singles it out.
 _NAMING = 1.1
+# In noise, modules gain a quarter to a half of their cost.
+_BY_CHANCE = 0.6
 # A general factor leaves at most this share of most other modules' squared correlations, and has
 # at least this correlation with most of them.
 _UNEXPLAINED, _GENERAL, _MOST = 0.2, 0.15, 0.8
@@ -31,20 +34,31 @@ class Pace(NamedTuple):
 THOROUGH, BRISK = Pace(2, 6, 2, 4), Pace(1.6, 3, 1, 2)
 
 
-def started(evidence: ModuleEvidence, wanted: int | None, pace: Pace) -> Beliefs:
+def searched(evidence: ModuleEvidence, wanted: int | None, pace: Pace) -> Beliefs:
+    """Seed ample modules and thin them out. If nearly all are worth keeping, seed twice as many."""
+    p = evidence.n_variables
+    count = 3 * np.sqrt(p) if wanted is None else max(pace.surplus * wanted, np.sqrt(p))
+    count = int(max(min(count, p // 2), min(wanted or 1, p)))
+    while True:
+        beliefs = _started(evidence, count)
+        beliefs.update(pace.first)
+        thin_out(beliefs, wanted, pace)
+        more = min(2 * count, p // 2, _MOST_SEEDS)
+        if wanted or beliefs.count < _NEARLY_ALL * count or more < 1.25 * count + 1:
+            return beliefs
+        count = more
+
+
+def _started(evidence: ModuleEvidence, count: int) -> Beliefs:
     """Give each variable to the seed that is most like it, both averaged with their neighbours."""
     p, graph, smooth = evidence.n_variables, evidence.graph(), evidence.directions
-    ample = 3 * np.sqrt(p) if wanted is None else max(pace.surplus * wanted, np.sqrt(p))
-    count = int(max(min(ample, p // 2), wanted or 1))
     priorities = np.einsum("jr,jr->j", graph @ smooth, smooth).clip(0) + 1e-3
     scaling = sparse.diags_array((1 + abs(graph).sum(axis=1)) ** -0.5)
     averaging = scaling @ (graph + sparse.eye_array(p, dtype=np.float32)) @ scaling
     smooth = unit_rows(averaging @ (averaging @ smooth))
     correlations = _seeds_correlations(smooth, priorities, count)
     labels = np.abs(correlations).argmax(axis=0)
-    beliefs = Beliefs(evidence, labels, np.sign(correlations[labels, np.arange(p)]), count)
-    beliefs.update(pace.first)
-    return beliefs
+    return Beliefs(evidence, labels, np.sign(correlations[labels, np.arange(p)]), count)
 
 
 def _seeds_correlations(directions: Floats, priorities: Floats, count: int) -> Floats:
@@ -82,17 +96,25 @@ def thin_out(beliefs: Beliefs, wanted: int | None, pace: Pace) -> None:
             beliefs.update(pace.between + (wanted is None))
 
 
+def are_chance(beliefs: Beliefs) -> bool:
+    """Whether the modules together gain no more than those that a search finds in noise."""
+    return bool(beliefs.totals.gains.sum() < _BY_CHANCE * _costs(beliefs).sum())
+
+
+def _costs(beliefs: Beliefs) -> Floats:
+    """Return the cost of naming each module's members, and what the least variance would gain."""
+    p, sizes = beliefs.evidence.n_variables, beliefs.sizes + 1e-9
+    scoring = np.minimum(beliefs.n * _LEAST_VARIANCE / 2, sizes * beliefs.loadings**2 / 2)
+    costs: Floats = _NAMING * sizes * np.log(p / sizes) + scoring
+    return costs
+
+
 def _worth(beliefs: Beliefs) -> tuple[Floats, Ints]:
     """Return each module's gain in log-likelihood less its cost, and the module most like it.
 
-    The cost is that of naming its members, and what its score would gain from the least
-    variance. A module is also worthless if merging it with another would lose less than that.
+    A module is also worthless if merging it with another would lose less than the least variance.
     """
-    p, sizes = beliefs.evidence.n_variables, beliefs.sizes + 1e-9
-    naming = _NAMING * sizes * np.log(p / sizes)
-    scoring = np.minimum(beliefs.n * _LEAST_VARIANCE / 2, sizes * beliefs.loadings**2 / 2)
-    worth = beliefs.totals.gains - naming - scoring
-
+    worth = beliefs.totals.gains - _costs(beliefs)
     common, own, _ = _score_products(beliefs)
     within = np.maximum(common.diagonal(), 1e-9)
     variances, alike = within / (own + 1e-9), np.minimum(common**2 / np.outer(within, within), 1)
