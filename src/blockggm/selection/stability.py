@@ -111,7 +111,8 @@ def _finished_fit(repeat: Callable[[Problem], Fit], problem: Problem) -> Fit:
 
 
 def _best_jaccard(modules: Mask, others: Mask) -> Floats:
-    common = modules.T.astype(float) @ others
+    first, second = (sparse.csr_array(own.astype(np.float32)) for own in (modules, others))
+    common = (first.T @ second).toarray()
     union = modules.sum(axis=0)[:, None] + others.sum(axis=0) - common
     best: Floats = (common / np.maximum(union, 1)).max(axis=1, initial=0)
     return best

@@ -19,7 +19,7 @@ N_CONTENDERS = 4
 _CONCENTRATION = 3.0
 # A variable in two modules divides its common variance between them.
 _HALVED = 0.5**0.5
-_NEGLIGIBLE = -9.0
+_NEGLIGIBLE = -100.0
 
 
 class Parameters(NamedTuple):
@@ -134,8 +134,11 @@ def _choose_contenders(model: Parameters, alone: Floats, own: Ints, leads: Float
     best = max(model.log_none, leads[0])
     others = 1e-300 + np.exp(model.log_none - best)
     for k in range(len(alone)):
-        if alone[k] - best > _NEGLIGIBLE:
-            others += np.exp(alone[k] - best)
+        # The exponential to about 1% where it counts, in a form that the compiler vectorises.
+        term = 1 + max(alone[k] - best, _NEGLIGIBLE) / 1024
+        for _ in range(10):
+            term *= term
+        others += term
     return float(best + np.log(others))
 
 

@@ -9,7 +9,7 @@ from blockggm.inference.modules.beliefs import Beliefs
 from blockggm.inference.modules.evidence import ModuleEvidence, unit_rows
 from blockggm.numerics.arrays import Floats, Ints
 
-_SEEDS_AT_ONCE, _SHORT_LIST = 16, 1000
+_SEEDS_AT_ONCE, _SHORT_LIST = 32, 1000
 _MOST_SEEDS, _NEARLY_ALL = 400, 0.95
 # A module's score must explain this much, where a variable's whole variance is 1.
 _LEAST_VARIANCE = 0.5
@@ -26,18 +26,22 @@ class Pace(NamedTuple):
     """The seeds for each module that is wanted, and the sweeps at each stage of a search."""
 
     surplus: float
+    most_surplus: float
+    least_share: float  # of the modules, that a step dissolves while there are too many
     first: int
     between: int
     last: int
 
 
-THOROUGH, BRISK = Pace(2, 6, 2, 4), Pace(1.6, 3, 1, 2)
+THOROUGH, BRISK = Pace(2, np.inf, 0, 6, 2, 4), Pace(1.6, 60, 0.05, 3, 1, 2)
 
 
 def searched(evidence: ModuleEvidence, wanted: int | None, pace: Pace) -> Beliefs:
     """Seed ample modules and thin them out. If nearly all are worth keeping, seed twice as many."""
     p = evidence.n_variables
-    count = 3 * np.sqrt(p) if wanted is None else max(pace.surplus * wanted, np.sqrt(p))
+    count = 3 * np.sqrt(p)
+    if wanted:
+        count = max(min(pace.surplus * wanted, wanted + pace.most_surplus), np.sqrt(p))
     count = int(max(min(count, p // 2), min(wanted or 1, p)))
     while True:
         beliefs = _started(evidence, count)
@@ -56,25 +60,23 @@ def _started(evidence: ModuleEvidence, count: int) -> Beliefs:
     scaling = sparse.diags_array((1 + abs(graph).sum(axis=1)) ** -0.5)
     averaging = scaling @ (graph + sparse.eye_array(p, dtype=np.float32)) @ scaling
     smooth = unit_rows(averaging @ (averaging @ smooth))
-    correlations = _seeds_correlations(smooth, priorities, count)
-    labels = np.abs(correlations).argmax(axis=0)
-    return Beliefs(evidence, labels, np.sign(correlations[labels, np.arange(p)]), count)
+    correlations = smooth @ _seeds(smooth, priorities, count).T
+    labels = np.abs(correlations).argmax(axis=1)
+    return Beliefs(evidence, labels, np.sign(correlations[np.arange(p), labels]), count)
 
 
-def _seeds_correlations(directions: Floats, priorities: Floats, count: int) -> Floats:
+def _seeds(directions: Floats, priorities: Floats, count: int) -> Floats:
     """Seed at the variables of highest priority, which falls for those that are like a seed."""
-    correlations = np.empty((count, len(directions)), np.float32)
-    priorities = priorities.astype(float)
+    seeds, priorities = np.empty((count, directions.shape[1]), np.float32), priorities.astype(float)
     for first in range(0, count, _SEEDS_AT_ONCE):
         # Choosing several from a short list saves as many passes over all the variables.
         listed = np.argsort(-priorities, kind="stable")[:_SHORT_LIST]
-        own, left, seeds = directions[listed], priorities[listed], []
-        for _ in range(min(_SEEDS_AT_ONCE, count - first)):
-            seeds.append(own[left.argmax()])
-            left *= (1 - (own @ seeds[-1]) ** 2) ** 4
-        correlations[first : first + len(seeds)] = new = np.array(seeds) @ directions.T
-        priorities *= (1 - new**2).prod(axis=0, dtype=float) ** 4
-    return correlations
+        own, left, new = directions[listed], priorities[listed], seeds[first:][:_SEEDS_AT_ONCE]
+        for seed in new:
+            seed[:] = own[left.argmax()]
+            left *= np.square(np.square(1 - (own @ seed) ** 2))
+        priorities *= (1 - (new @ directions.T) ** 2).prod(axis=0, dtype=float) ** 4
+    return seeds
 
 
 def thin_out(beliefs: Beliefs, wanted: int | None, pace: Pace) -> None:
@@ -83,7 +85,8 @@ def thin_out(beliefs: Beliefs, wanted: int | None, pace: Pace) -> None:
     while n_calm < 2 and beliefs.count > (wanted or 0):
         worth, twins = _worth(beliefs)
         kept, spared = np.ones(beliefs.count, bool), set()
-        most = min(beliefs.count // 5, (beliefs.count - (wanted or 0)) // 3) or 1
+        spare, least = beliefs.count - (wanted or 0), int(pace.least_share * beliefs.count)
+        most = min(max(min(beliefs.count // 5, spare // 3), least, 1), spare)
         ranked = np.lexsort((beliefs.totals.gains, np.isfinite(worth)))
         for module in ranked if wanted else ranked[worth[ranked] < 0]:
             # Either of two alike modules is worth little, for as long as the other is there.

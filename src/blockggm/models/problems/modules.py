@@ -136,14 +136,19 @@ class ModuleProblem(NetworkProblem):
             return self._weighted.prior.penalties(fit.alpha)
         return self._grab.penalties(fit.alpha, cast(GrabSolution, fit.solution).membership.estimate)
 
-    def finish(self, fit: Fit) -> ModuleFit:
+    def finish(self, fit: Fit) -> Fit:
         """Add each variable's strength in each module, largest module first."""
         own, modules = self.settings, self.modules
-        members, membership = modules.members(own.overlap, own.hard), modules.probabilities()
+        members, is_papers = (
+            modules.members(own.overlap, own.hard),
+            isinstance(fit.solution, GrabSolution),
+        )
+        if self.whole and not is_papers:  # Of a part, only the members are compared.
+            return replace(fit, modules=members.astype(np.float32))
+        membership = modules.probabilities()
         if own.hard:
             members = members if modules.count else np.ones((len(members), 1), bool)
             membership = members.astype(float)
-        is_papers = isinstance(fit.solution, GrabSolution)
         count = self._paper_prior.n_modules if is_papers else own.count or 0
         margins = (0, 0), (0, max(count - members.shape[1], 0))
         members, membership = np.pad(members, margins), np.pad(membership, margins)
