@@ -116,7 +116,8 @@ def test_the_weighted_tests_find_more_and_hold_the_false_discovery_rate():
         counts.append([count_edges(model.fit(study.table).graph_, study.edges) for model in models])
     (correct, false, _), (plainly_correct, _, _) = np.sum(counts, axis=0)
     assert correct > 1.15 * plainly_correct
-    assert false / (correct + false) < 0.085
+    # The tests are conservative here: at twice the rate, 8% are false.
+    assert false / (correct + false) < 0.07
 
 
 def test_without_strength_the_graph_is_the_graphical_lassos():
