@@ -137,6 +137,13 @@ def test_a_steep_slope_through_zero_is_unbiased():
     )
 
 
+@pytest.mark.parametrize("seed", [0, 4, 5])
+def test_a_large_change_among_strong_correlations_is_no_change_of_variance(seed):
+    table = np.random.default_rng(seed).normal(size=(200, 8)).cumsum(axis=1)
+    table[100:, 7] += 2 * table[100:, 0]
+    assert compare(table, np.repeat([0, 1], 100)).graph_.adjacency[0, 7] > 0.4
+
+
 def confounded(rng):
     sites = np.repeat([0, 1], 120)
     table = drawn([0, 1.5], 120, rng.integers(10**6)) * (1 + sites[:, None]) + sites[:, None]

@@ -41,6 +41,8 @@ class Changes:
         self.comparisons, self.fdr, self._shrinkage = comparisons, fdr, shrinkage
         scores = comparisons[0].x.scores
         self._p, self._size = scores.n_variables, scores.size
+        # A table's conditional scales make its diagonal alike, so that is the last explanation.
+        self._is_diagonal_fixed = self._size == 1 and comparisons[0].x.filters is not None
         self._batches = batches_of(comparisons)
         self.most = max(MOST_UNKNOWNS // self._size**2, _FEWEST_BLOCKS)
         self.pairs: Ints = np.zeros((0, 2), int)
@@ -106,6 +108,9 @@ class Changes:
         self._once_passing.append(self.pairs[passing] @ [self._p, 1])
         leaving = np.flatnonzero(inside & ~passing & (self.p_values > CONDITIONING_LEVEL))
         entering = np.flatnonzero(passing & ~inside & may_enter)
+        is_edge = np.not_equal(*self.pairs[entering].T)
+        if self._is_diagonal_fixed and is_edge.any():
+            entering = entering[is_edge]
         # Pairs may stand in for each other, so they move a few at a time, at different variables.
         degrees = np.bincount(self.pairs[inside].ravel(), minlength=self._p)
         quotas, ends = 1 + degrees // 2, self.pairs.copy()
