@@ -4,6 +4,8 @@ from functools import partial
 
 import numpy as np
 import study
+from truths import REAL as REFITTED
+from truths import truth
 
 from blockggm import DifferentialNetwork, FuDGE
 from blockggm.evaluation import count_edges, simulate_changes
@@ -167,8 +169,8 @@ def real_alarm(name, seed):
     return alarms(*shuffled(REAL[name], np.random.default_rng(seed)))
 
 
-def summarised(graph, truth):
-    counts = count_edges(graph, truth)
+def summarised(graph, changed):
+    counts = count_edges(graph, changed)
     return counts.f1, counts.false / max(graph.n_edges, 1)
 
 
@@ -264,6 +266,43 @@ def report_designs(repeat):
     study.print_table(["Changes", "Table: F1", "False share", "Curves: F1", "False share"], rows, 2)
 
 
+def found_in_real_network(family, p, n, seed):
+    """Remove five of the strongest third of the edges, unless no covariance is then left."""
+    rng = np.random.default_rng(seed)
+    while True:
+        precision = truth(family, p, rng)
+        scale = precision.diagonal() ** -0.5
+        precision *= np.outer(scale, scale)
+        edges = np.argwhere(np.triu(precision, 1))
+        strongest = edges[np.argsort(-abs(precision[*edges.T]))[: len(edges) // 3]]
+        (j, l), other = rng.permutation(strongest)[:5].T, precision.copy()
+        other[j, l] = other[l, j] = 0
+        if np.linalg.eigvalsh(other)[0] > 0.02:
+            break
+    values, labels = (
+        np.vstack([table(own, n, rng) for own in (precision, other)]),
+        np.repeat([0, 1], n),
+    )
+    return summarised(compare(with_gains(values, labels, rng), labels).graph_, other != precision)
+
+
+def report_truths(repeat):
+    sizes = [(40, 200), (100, 400), (40, 1500)]
+    rows = [
+        [
+            family,
+            *(
+                "{:.2f} ({:.0%})".format(
+                    *repeat(found_in_real_network, 50, family, *own).mean(axis=0)
+                )
+                for own in sizes
+            ),
+        ]
+        for family in ("band", "clustered", *REFITTED)
+    ]
+    study.print_table(["F1 (false share)", *(f"p = {p}, n = {n:,}" for p, n in sizes)], rows)
+
+
 def report_real(repeat):
     rows = []
     for name, file in REAL.items():
@@ -277,5 +316,5 @@ def report_real(repeat):
 
 
 if __name__ == "__main__":
-    reports = [report_false_alarms, report_models, report_designs, report_real]
+    reports = [report_false_alarms, report_models, report_designs, report_truths, report_real]
     study.main(__doc__, "differences", FIRST_SEED, reports)

@@ -83,8 +83,8 @@ class Changes:
             self.inside[changing] ^= True
             n_entries[changing] += self.inside[changing]
             self._at_entry[changing] = self.p_values[changing]
-        # Two changes that resemble each other would otherwise both lose their evidence.
-        np.minimum(self.p_values, self._at_entry, out=self.p_values, where=self.inside)
+        if self._size > 1:  # Two blocks that resemble each other can absorb each other's evidence.
+            np.minimum(self.p_values, self._at_entry, out=self.p_values, where=self.inside)
         self.q_values = q_values(np.where(self.inside, self.p_values, 1), 1 / comb(self._p, 2))
 
     @property
