@@ -66,5 +66,7 @@ if __name__ == "__main__":
     for job, p, n_parents in (JOBS[row] for row in options.only):
         p //= 10 if options.quick else 1
         n_edges, seconds, peak = in_own_process(default_fit, job, p, n_parents)
-        rows.append([job, p, n_edges, seconds, round(seconds / gram_seconds(p)), peak])
+        rows.append(
+            [job, p, n_edges, seconds, round(seconds / in_own_process(gram_seconds, p)), peak]
+        )
     study.print_table(["Default", "Variables", "Edges", "Seconds", "Products", "GB"], rows, 2)

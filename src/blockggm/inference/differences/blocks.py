@@ -1,6 +1,7 @@
 """Score tests of the candidates' blocks of Δ, with sandwich variances."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from math import isqrt
 from typing import NamedTuple
 
@@ -65,11 +66,19 @@ def _shared_shapes(scores: Sequence[BlockScores], edges: Ints, default: Floats) 
     return shapes
 
 
+def _whitening(curvatures: Floats) -> Floats:
+    # Cholesky's factor is five times as fast, but a candidate may be a copy of a chosen block.
+    with suppress(np.linalg.LinAlgError):
+        if curvatures.shape[1] > 1:
+            return np.linalg.inv(np.linalg.cholesky(curvatures))
+    return inverse_roots(curvatures)
+
+
 def _sandwich_tests(scores: Sequence[BlockScores], n_units: int) -> BlockTests:
     """Compare each block's drop in loss with its expectation, on Satterthwaite's degrees."""
     area, drops, noises = scores[0].gradients.shape[1], [], []
     for gradients, influence, curvatures in scores:
-        whiten = inverse_roots(curvatures + 1e-12 * np.eye(area))
+        whiten = _whitening(curvatures + 1e-12 * np.eye(area))
         drops.append(((whiten @ gradients[..., None]) ** 2).sum(axis=(1, 2)))
         noises.append(whiten @ influence if area > 1 else whiten * influence)
     gains, noise = np.sum(drops, axis=0), np.concatenate(noises, axis=1)

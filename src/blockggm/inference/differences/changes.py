@@ -4,6 +4,7 @@ Forward selection with Benjamini and Hochberg's level over all pairs (Benjamini 
 in an unpenalised D-trace refit. A pair leaves again if later ones explain it.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from math import comb
 from typing import Any
@@ -26,6 +27,7 @@ _FRESH_CANDIDATES = 60
 _FEWEST_KEPT = 120
 _MOST_SCREENINGS = 8
 _MOST_ROUNDS = 60
+_MOST_RETURNS = 2
 _FEWEST_BLOCKS = 12
 # Screening ends once it changes no more than this share of the edges.
 _SETTLED = 0.05
@@ -73,18 +75,22 @@ class Changes:
         self._refits = [
             Refit(each, pairs, self._shrinkage, self._batches) for each in self.comparisons
         ]
+        visits: Counter[bytes] = Counter()
         for index in range(_MOST_ROUNDS + 1):
             self.scores = [refit.scores(np.flatnonzero(self.inside)) for refit in self._refits]
             edges = np.flatnonzero(self.inside & (pairs[:, 0] != pairs[:, 1]))
             self.p_values, gains = block_tests(self.scores, edges, self._n_units)
             changing = self._step(gains, n_entries < MOST_ENTRIES)
-            if not len(changing) or index == _MOST_ROUNDS:
+            # Where the changes are diffuse, one rival after another enters and leaves again.
+            visits[state := self.inside.tobytes()] += 1
+            if not len(changing) or index == _MOST_ROUNDS or visits[state] > _MOST_RETURNS:
                 break
             self.inside[changing] ^= True
             n_entries[changing] += self.inside[changing]
             self._at_entry[changing] = self.p_values[changing]
         if self._size > 1:  # Two blocks that resemble each other can absorb each other's evidence.
-            np.minimum(self.p_values, self._at_entry, out=self.p_values, where=self.inside)
+            is_held = self.inside & (self.p_values <= CONDITIONING_LEVEL)
+            np.minimum(self.p_values, self._at_entry, out=self.p_values, where=is_held)
         self.q_values = q_values(np.where(self.inside, self.p_values, 1), 1 / comb(self._p, 2))
 
     @property
