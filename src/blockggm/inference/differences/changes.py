@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from blockggm.inference.differences.blocks import block_tests
-from blockggm.inference.differences.correlations import summed_squares
 from blockggm.inference.differences.refit import MOST_UNKNOWNS, Refit, batches_of
 from blockggm.inference.differences.sides import Comparison
+from blockggm.inference.differences.tile import summed_squares
 from blockggm.inference.fdr import discoveries, q_values
 from blockggm.inference.neighbourhoods import CONDITIONING_LEVEL, MOST_ENTRIES, strongest
 from blockggm.numerics.arrays import Floats, Ints, Mask, symmetric_blocks

@@ -3,19 +3,18 @@
 That difference is the score for a change in the pair's own connection, free of the gains.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from blockggm.inference.differences.permutation import Exceedances
+from blockggm.inference.differences.tile import Difference, Term, Tile
 from blockggm.inference.fdr import chi_square_surprise
-from blockggm.numerics.arrays import Floats, Ints, as_blocks, block_norms, distinct
-from blockggm.numerics.compiled import kernel
+from blockggm.numerics.arrays import Floats, Ints, as_blocks, block_norms
 from blockggm.numerics.parallel import Repeats
 from blockggm.numerics.tiles import upper_tiles
 from blockggm.samples.contrasts import Contrasts
@@ -25,66 +24,6 @@ _FEWEST_TASKS = 4
 # A tile keeps at most this many times the pairs that pass by chance, and as many again as it has
 # variables. That bounds the memory, and treats all labellings alike.
 _MOST_PASSING = 100
-
-
-class Term(NamedTuple):
-    """A weighted sum of the `rows`' products, with each score centred and then scaled."""
-
-    rows: Ints
-    weights: Floats
-    means: Floats
-    scales: Floats
-    omitted: Floats  # the signed weight of what each group's imputation omits
-
-
-class Difference(NamedTuple):
-    """The sum of two terms. If `is_split`, they share out all rows and weigh theirs equally."""
-
-    smaller: Term
-    larger: Term
-    is_split: bool
-    precision: float
-
-
-class Tile(NamedTuple):
-    """Some scores against some others: their places, their values and their covariances."""
-
-    rows: slice
-    columns: slice
-    left: Floats
-    right: Floats
-    pooled: Floats
-    omitted: Floats | None
-
-    def difference(self, of: Difference) -> Floats:
-        total = self._sum(of.smaller)
-        if not of.is_split:
-            total += self._sum(of.larger)
-            return total
-        # The pooled covariance then gives the larger side from the smaller, which halves the work.
-        share, scales = len(of.smaller.rows) / len(self.left), of.larger.scales
-        factors = np.array(
-            [
-                scales / of.smaller.scales * (share / (1 - share)) ** 0.5,
-                scales / (1 - share) ** 0.5,
-                scales * of.smaller.means * share**0.5 / (1 - share),
-            ]
-        )
-        _subtract_rest(
-            total, self.pooled, factors[:, self.rows].copy(), factors[:, self.columns].copy()
-        )
-        return total
-
-    def _sum(self, term: Term) -> Floats:
-        first, second = self.left.take(term.rows, axis=0), self.right.take(term.rows, axis=0)
-        first -= term.means[self.rows]
-        first *= term.weights * term.scales[self.rows]
-        second *= term.scales[self.columns]
-        total: Floats = first.T @ second
-        if self.omitted is not None:
-            scales = np.outer(term.scales[self.rows], term.scales[self.columns])
-            total += np.tensordot(term.omitted, self.omitted, axes=1) * scales
-        return total
 
 
 @dataclass(frozen=True)
@@ -190,32 +129,16 @@ class CorrelationScan:
         if omitted is not None:
             omitted = omitted[:, rows, columns]
             pooled += np.tensordot(self.scores.group_sizes / len(left), omitted, axes=1)
-        tile = Tile(rows, columns, left, right, pooled, omitted)
+        scratch = np.empty_like(pooled), np.empty(spreads.size, np.int64)
+        tile = Tile(rows, columns, left, right, pooled, omitted, 1 / spreads, scratch)
         # Curves have a second test, along the identity: a change of coupling without a lag.
         areas = [size**2, 1][: min(size, 2)]
-        bars = [special.chdtri(freedom * area, level / len(areas)) for area in areas]
-        inverses = 1 / spreads
+        bars = [float(special.chdtri(freedom * area, level / len(areas))) for area in areas]
         most = int(_MOST_PASSING * level * spreads.size) + sum(spreads.shape)
         for own in (differences[k] for k in batch):
-            blocks = (tile.difference(each) for each in own)
-            squares = summed_squares(blocks, [each.precision for each in own], size)
-            for square in squares:
-                square *= inverses
-            weight = own[0].precision
-            passing = [
-                np.flatnonzero(a > np.float32(b / weight))
-                for a, b in zip(squares, bars, strict=True)
-            ]
-            places = distinct(np.concatenate(passing))
-            if not len(places):
-                places = distinct(np.array([square.argmax() for square in squares]))
-            surprises = np.max(
-                [
-                    chi_square_surprise(freedom * area, weight * square.take(places))
-                    for area, square in zip(areas, squares, strict=True)
-                ],
-                axis=0,
-            ) - np.log(len(areas))
+            places, statistics = tile.passing(own, bars)
+            each = map(chi_square_surprise, (freedom * area for area in areas), statistics)
+            surprises = np.max(list(each), axis=0) - np.log(len(areas))
             kept = np.argsort(-surprises)[:most]
             pairs = np.column_stack(np.divmod(places[kept], spreads.shape[1]))
             pairs += np.array([rows.start, columns.start]) // size
@@ -243,34 +166,3 @@ class CorrelationScan:
         spreads = np.maximum(spreads / size**2, gaussian / 2)
         spreads[j[:, None] >= l] = np.inf
         return pooled, spreads
-
-
-@kernel
-def _subtract_rest(total: Floats, pooled: Floats, down: Floats, across: Floats) -> None:
-    for j in range(total.shape[0]):
-        own, whole, centring = down[0, j], down[1, j], down[2, j]
-        for l in range(total.shape[1]):
-            total[j, l] += (
-                own * across[0, l] * total[j, l]
-                - whole * across[1, l] * pooled[j, l]
-                + centring * across[2, l]
-            )
-
-
-def summed_squares(matrices: Iterable[Floats], weights: Sequence[float], size: int) -> list[Floats]:
-    """Sum the blocks' squared norms and, for curves, squared traces / M, over the first weight."""
-    totals: list[Floats] = []
-    for matrix, weight in zip(matrices, weights, strict=True):
-        own = [matrix]
-        if size > 1:
-            traces = np.einsum("jala->jl", as_blocks(matrix, size)) / np.float32(np.sqrt(size))
-            own = [block_norms(matrix, size), traces]
-        for k, each in enumerate(own):
-            each *= each
-            if weight != weights[0]:
-                each *= weight / weights[0]
-            if k < len(totals):
-                totals[k] += each
-            else:
-                totals.append(each)
-    return totals
