@@ -114,7 +114,11 @@ def test_a_task_that_kills_every_worker_ends_the_run(client, monkeypatch):
 
 
 def test_losing_the_scheduler_ends_the_run():
+    import dask
+
     with (
+        # On closing, the worker would otherwise look for its scheduler for half a minute.
+        dask.config.set({"distributed.comm.timeouts.connect": "2s"}),
         distributed.LocalCluster(
             n_workers=1, processes=False, protocol="tcp", **ON_LOOPBACK
         ) as own,

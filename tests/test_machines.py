@@ -55,7 +55,9 @@ def test_no_more_repeats_run_at_once_than_fit_in_memory(monkeypatch):
 
 
 def blas_threads(_=None):
-    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+    """CVXPY brings a BLAS of its own, which has no threads."""
+    libraries = (each for each in threadpool_info() if each["user_api"] == "blas")
+    return {each["num_threads"] for each in libraries if each.get("threading_layer") != "disabled"}
 
 
 @pytest.fixture

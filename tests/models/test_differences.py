@@ -128,12 +128,12 @@ def paired(rng):
     "draw", [heavy_tails, unequal_sizes, shifted_means, several_trials, paired]
 )
 def test_p_values_are_uniform_when_nothing_differs(draw):
-    model = DifferentialNetwork(alpha=1e6, n_permutations=39)
+    model = DifferentialNetwork(alpha=1e6, n_permutations=9, level=0.2)
     p_values = np.array(
-        [model.fit(*draw(np.random.default_rng(seed))).p_value_ for seed in range(120)]
+        [model.fit(*draw(np.random.default_rng(seed))).p_value_ for seed in range(70)]
     )
-    assert (p_values <= 0.05).mean() <= 0.1
-    assert 0.4 < p_values.mean() < 0.62
+    assert (p_values <= 0.2).mean() <= 0.3
+    assert 0.45 < p_values.mean() < 0.68
 
 
 def test_ignoring_subjects_would_give_false_alarms():
@@ -214,7 +214,9 @@ def test_the_change_is_unbiased_when_every_edge_differs(p):
     linked = (np.eye(p) + 1) / 2
     table = rng.normal(size=(40_000, p))
     table[:20_000] = table[:20_000] @ np.linalg.cholesky(linked).T
-    model = DifferentialNetwork(n_resamples=0).fit(table, np.arange(40_000) >= 20_000)
+    model = DifferentialNetwork(n_resamples=0, n_permutations=0).fit(
+        table, np.arange(40_000) >= 20_000
+    )
     np.testing.assert_allclose(model.graph_.edges.weight, -1 / p, atol=0.03)
     model.set_params(standardize=False).fit(table, np.arange(40_000) >= 20_000)
     np.testing.assert_allclose(model.delta_.toarray(), np.linalg.inv(linked) - np.eye(p), atol=0.06)

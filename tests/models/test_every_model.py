@@ -196,7 +196,7 @@ def test_serves_as_nilearns_covariance_estimator():
 
 
 @parametrize_with_checks(
-    [GraphicalLasso(n_resamples=2), GRAB(n_resamples=0), DifferentialNetwork()]
+    [GraphicalLasso(n_resamples=2), GRAB(n_resamples=0), DifferentialNetwork(n_permutations=19)]
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
