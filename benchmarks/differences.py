@@ -29,6 +29,9 @@ def curves(precision, n, rng):
     return scores @ _WAVES + 0.2 * rng.normal(size=(*scores.shape[:2], 16))
 
 
+DRAWS = {"table": table, "curves": curves}
+
+
 def by_variable(factors, values):
     return factors.reshape(*factors.shape, *[1] * (values.ndim - 2))
 
@@ -56,7 +59,7 @@ def gains(draw, rng):
 
 def subject_gains(draw, rng):
     values, labels = groups((100, 100), draw, rng)
-    if draw is curves:  # In a table, a gain on the means is a hidden factor, which does differ.
+    if values.ndim == 3:  # In a table, a gain on the means is a hidden factor, which does differ.
         values += rng.normal(size=(2, *values.shape[1:]))[labels]
     return values * by_variable(rng.lognormal(0, 0.2 + 0.3 * labels)[:, None], values), labels
 
@@ -158,7 +161,7 @@ def alarms(*arguments):
 
 
 def false_alarm(name, kind, seed):
-    return alarms(*NO_CHANGE[name](globals()[kind], np.random.default_rng(seed)))
+    return alarms(*NO_CHANGE[name](DRAWS[kind], np.random.default_rng(seed)))
 
 
 def noisier_alarm(seed):
@@ -217,16 +220,14 @@ CHANGES = {
 
 
 def found_in_design(name, kind, seed):
-    change, arguments = CHANGES[name](globals()[kind], np.random.default_rng(seed))
+    change, arguments = CHANGES[name](DRAWS[kind], np.random.default_rng(seed))
     return summarised(compare(*arguments).graph_, change != 0)
 
 
 def report_false_alarms(repeat):
     rows = []
     for name in NO_CHANGE:
-        rates = [
-            repeat(false_alarm, 200, name, kind).mean(axis=0)[0] for kind in ("table", "curves")
-        ]
+        rates = [repeat(false_alarm, 200, name, kind).mean(axis=0)[0] for kind in DRAWS]
         rows.append([name, *rates])
     rows.append(
         ["one curve's measurement noise differs", "", repeat(noisier_alarm, 200)[:, 0].mean()]
@@ -254,12 +255,7 @@ def report_designs(repeat):
     rows = [
         [
             name,
-            *np.ravel(
-                [
-                    repeat(found_in_design, 20, name, kind).mean(axis=0)
-                    for kind in ("table", "curves")
-                ]
-            ),
+            *np.ravel([repeat(found_in_design, 20, name, kind).mean(axis=0) for kind in DRAWS]),
         ]
         for name in CHANGES
     ]
