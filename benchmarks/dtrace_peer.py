@@ -16,7 +16,7 @@ SHRINKAGE = 0.03
 def path_problem(estimator, data, labels, n_edges, n_penalties):
     """Return the estimator's two covariances, M, and even steps down to about `n_edges` edges."""
     model = estimator(n_edges=n_edges, shrinkage=SHRINKAGE).fit(data, labels)
-    scores = model._new_scores(data, labels)
+    scores = model._new_sample(data, labels)
     within = np.kron(np.eye(scores.n_variables), np.ones(2 * [scores.block_size]))
     S_x, S_y = (group.covariance * (1 - SHRINKAGE * (1 - within)) for group in scores.by_group())
     penalties = np.geomspace(model.selection_.alpha[0], model.alpha_, n_penalties + 1)[1:]

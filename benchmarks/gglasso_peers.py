@@ -77,7 +77,7 @@ def cases(quick):
     curves = np.load(study.REAL_DATA / "eeg/subjects114.npz")["X"]
     # With no edges allowed, a fit only prepares the scores.
     model = FunctionalGraphicalLasso(n_components=5, n_edges=0).fit(curves)
-    eeg = model._new_scores(curves).covariance[None]
+    eeg = model._new_sample(curves).covariance[None]
     tumours = np.load(study.REAL_DATA / "breast_p53.npz")
     probes, labels = tumours["X"][:, :300], tumours["y"]
     p53 = np.array([np.corrcoef(probes[labels == own], rowvar=False) for own in np.unique(labels)])

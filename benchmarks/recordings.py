@@ -9,6 +9,7 @@ import pandas as pd
 import study
 from nilearn.connectome import ConnectivityMeasure
 from scipy import signal, stats
+from threadpoolctl import threadpool_limits
 from timing import best_time
 
 from blockggm import GRAB, DifferentialNetwork, GraphicalLasso, Recordings
@@ -181,7 +182,9 @@ def report_speed(repeat):
         ),
         "tangent": lambda: tangent_with_permutations(series, *design, rng),
     }.items():
-        rows.append([name, best_time(run)])
+        with threadpool_limits(1):  # Small matrices can be much faster without threads.
+            alone = best_time(run)
+        rows.append([name, min(alone, best_time(run))])
     study.print_table(["251 scans, age given site", "Seconds"], rows, 2)
 
 

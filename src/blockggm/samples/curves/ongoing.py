@@ -19,6 +19,7 @@ _MOST_RANK = 15
 _FEWEST_TIMES = 3 * _MOST_RANK
 _MOST_EVOKED = 0.05
 _STANDARD_ERRORS = 3
+_MOST_VARIABLES = 128
 
 
 class Moments(NamedTuple):
@@ -43,10 +44,10 @@ class Moments(NamedTuple):
 
 def is_ongoing(curves: Curves) -> bool:
     """Return whether the curves lie on an even grid, have a high rank and no mean curve."""
-    n, _, n_times = curves.values.shape
+    n, p, n_times = curves.values.shape
     if n < 2 or n_times < _FEWEST_TIMES or even_grid(curves.times) is None:
         return False
-    values = some_curves(curves.values)
+    values = some_curves(curves.values[:, :: -(-p // _MOST_VARIABLES)])
     observed = np.isfinite(values)
     filled = np.where(observed, values, 0)
     levels = filled.sum(axis=2, keepdims=True) / np.maximum(observed.sum(axis=2, keepdims=True), 1)
