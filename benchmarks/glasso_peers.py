@@ -164,6 +164,7 @@ def report_grab(quick):
         model = GRAB(
             0.2, n_blocks=10, strength=1, budget=0.5, penalize_diagonal=True, random_state=seed
         )
+        model.fit(table)  # Loads the compiled code.
         seconds = best_time(lambda model=model: model.fit(table))
         rows.append(
             [seed, model.objective_, f"{seconds:.2f} s", seconds / accurate, seconds / default]
