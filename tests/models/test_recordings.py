@@ -160,6 +160,12 @@ def test_a_band_finds_coupling_at_a_quarter_cycle():
     assert network.adjacency[0, 1] == pytest.approx(expected, abs=0.05)
 
 
+def test_a_network_in_a_band_holds_its_level():
+    rng, model = np.random.default_rng(12), GraphicalLasso(fdr=0.2, band=(1, 3), n_resamples=0)
+    draws = (Recordings(rng.normal(size=(1500, 6)), sampling_rate=10) for _ in range(100))
+    assert 5 <= sum(model.fit(own).graph_.n_edges > 0 for own in draws) <= 27
+
+
 def test_scrubbed_frames_and_flat_regions_are_missing_and_named():
     rng, labels = np.random.default_rng(9), np.arange(40) % 2
     series = [scan(rng, 300) for _ in labels]

@@ -117,7 +117,7 @@ class PartialCorrelations:
 def tested_edges(around: Neighbourhoods) -> EdgeTable:
     """Return the pairs of the neighbourhoods that are significant once their own null is known."""
     sample, prior, fdr, evidence = around.sample, around.prior, around.fdr, around.significant()
-    size = sample.block_size
+    area = sample.edge_freedom
     pairs = evidence.pairs
     partial = PartialCorrelations.of(around, pairs)
     roots, freedom = replace(evidence, design_effects=partial.design_effects).roots()
@@ -126,8 +126,8 @@ def tested_edges(around: Neighbourhoods) -> EdgeTable:
     doubt = np.maximum(
         1 / np.maximum(n_units - 1, 1) - 1 / (sample.effective_sizes[:, None] - 1), 1e-12
     )
-    roots = np.sign(roots) * np.sqrt(np.log1p(roots**2 * doubt / size**2) * size**2 / doubt)
-    p_values = combined_p_values(roots, freedom, size)
+    roots = np.sign(roots) * np.sqrt(np.log1p(roots**2 * doubt / area) * area / doubt)
+    p_values = combined_p_values(roots, freedom, area)
     adjusted = np.where(prior.is_kept(pairs), np.nan, q_values(p_values, prior.shares(pairs)))
     tests, reported = {"p_value": p_values, "q_value": adjusted}, ~(adjusted > fdr)
 
@@ -150,10 +150,10 @@ def tested_edges(around: Neighbourhoods) -> EdgeTable:
 
     cochran = np.einsum("qk,qkab->k", freedom, (z - pooled) ** 2)
     n_contrasts = np.maximum(np.count_nonzero(freedom, axis=0) - 1, 1)
-    differences = special.chdtrc(n_contrasts * size**2, cochran)[reported]
+    differences = special.chdtrc(n_contrasts * area, cochran)[reported]
     groups = [EdgeTable(pairs, own | tests).of(reported) for own in weights]
     union = EdgeTable(pairs, common | tests).of(reported)
-    return _compared(union, groups, roots[:, reported], differences, size, fdr)
+    return _compared(union, groups, roots[:, reported], differences, area, fdr)
 
 
 def _interval(z: Floats, freedom: Floats) -> dict[str, Floats]:
@@ -166,13 +166,13 @@ def _compared(
     groups: list[EdgeTable],
     roots: Floats,
     p_values: Floats,
-    size: int,
+    area: int,
     fdr: float,
 ) -> EdgeTable:
     """Every group has every edge, unless the groups differ in it and its own data lacks it."""
     adjusted = q_values(p_values, 1 / max(len(p_values), 1))
     differs, clearest = adjusted <= fdr, np.abs(roots).argmax(axis=0)
-    has = special.chdtrc(size**2, roots**2) <= _OWN_LEVEL
+    has = special.chdtrc(area, roots**2) <= _OWN_LEVEL
     everywhere = np.arange(len(clearest))
     has[clearest, everywhere] = True
     signs = np.sign([own.columns["weight"] for own in groups]) * has

@@ -53,11 +53,11 @@ class Evidence:
         return roots.mean(axis=1), freedom.min(axis=1)
 
 
-def combined_p_values(roots: Floats, freedom: Floats, block_size: int) -> Floats:
+def combined_p_values(roots: Floats, freedom: Floats, edge_freedom: int) -> Floats:
     """Test that no group has the edge. Signed evidence also adds up where the groups agree."""
     n_tests = np.maximum(np.count_nonzero(roots, axis=0), 1)
-    in_any = chi_square_tail(n_tests * block_size**2, (roots**2).sum(axis=0))
-    if len(roots) == 1 or block_size > 1:
+    in_any = chi_square_tail(n_tests * edge_freedom, (roots**2).sum(axis=0))
+    if len(roots) == 1 or edge_freedom > 1:
         return in_any
     stouffer = (np.sqrt(freedom) * roots).sum(axis=0) ** 2 / np.maximum(freedom.sum(axis=0), 1)
     return simes(in_any, chi_square_tail(1, stouffer))
@@ -132,7 +132,7 @@ class Neighbourhoods:
         neighbours = self._lists(inside, everyone)
         fitted = [own.regress(everyone[:, None], neighbours) for own in self.regressors]
         groups = list(zip(self.groups, fitted, sizes / sizes.sum(), strict=True))
-        least = special.chdtri(self.sample.block_size**2, CONDITIONING_LEVEL) / (4 * sizes.sum())
+        least = special.chdtri(self.sample.edge_freedom, CONDITIONING_LEVEL) / (4 * sizes.sum())
         found = likeliest_pairs(groups, self._lists(near, everyone), self.prior, np.sqrt(least))
         self._consider(found, self.pairs, self.promising)
 
@@ -166,7 +166,7 @@ class Neighbourhoods:
             losses[self._end[entries], listed] = _losses(fitted, asking, inside)
         changed = distinct(listed)
         roots, freedom = self.evidence(changed).roots()
-        self._p_values[changed] = combined_p_values(roots, freedom, self.sample.block_size)
+        self._p_values[changed] = combined_p_values(roots, freedom, self.sample.edge_freedom)
         self._deviances[changed] = (roots**2).sum(axis=0)
         self._stale[:] = False
 

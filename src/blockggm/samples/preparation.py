@@ -140,7 +140,12 @@ class Preparation:
 
     def centred(self, data: Any, design: Design, covariates: Any = None) -> Iterator[Floats]:
         """Yield what `transform` returns, with the gaps left in: in strips, if it is sparse."""
-        if self.to_scores is None or not isinstance(data, self.kind):
+        if self.to_scores is None:
+            raise InputError(
+                "A model of recordings or of a covariance has no scores for samples. Fit it to a "
+                "table or to time-locked curves for those."
+            )
+        if not isinstance(data, self.kind):
             raise InputError("Scoring needs samples of the kind that the model was fitted on.")
         matrix = self._regressors(design, covariates)
         for rows, part in _parts(data):

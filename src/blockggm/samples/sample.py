@@ -90,6 +90,11 @@ class Sample(Protocol):
         """Whether a variable's two scores are the real and imaginary parts of a Fourier term."""
         return False
 
+    @property
+    def edge_freedom(self) -> int:
+        """The number of free entries in a pair's block."""
+        return 2 if self.is_coherency else self.block_size**2
+
     def observed_shares(self, pairs: Ints) -> Floats:
         """Return the share of the samples that have both variables of each pair."""
         return np.ones(len(pairs))

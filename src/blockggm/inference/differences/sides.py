@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from blockggm.errors import NoSolutionError
 from blockggm.inference.edges import given_neighbours, whitened_blocks
 from blockggm.inference.neighbourhoods import Neighbourhoods
 from blockggm.inference.prior import Prior
@@ -147,6 +148,11 @@ def fewest_effective(scores: Scores) -> float:
 
 def comparisons_of(scores: Scores) -> list[Comparison]:
     contrasts, ones = Contrasts(scores.design), np.ones(scores.n_variables)
+    if not contrasts.weights.any(axis=1).all():
+        raise NoSolutionError(
+            "In this part of the samples the covariates determine the labels. Use more samples, "
+            "or fewer covariates."
+        )
     return [
         Comparison(_side(scores, (-own).clip(0)), _side(scores, own.clip(0)), float(span), ones)
         for own, span in zip(contrasts.weights, contrasts.spans, strict=True)

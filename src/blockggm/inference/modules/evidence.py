@@ -55,7 +55,7 @@ class ModuleEvidence:
     def of(cls, around: Neighbourhoods) -> Self:
         sample, evidence = around.sample, around.evidence(slice(None))
         roots, freedom = evidence.roots()
-        p_values = combined_p_values(roots, freedom, sample.block_size)
+        p_values = combined_p_values(roots, freedom, sample.edge_freedom)
         directions, residuals, axes = _directions(around)
         n_pairs, odds = comb(sample.n_variables, 2), np.zeros(len(p_values))
         if sample.is_signed:

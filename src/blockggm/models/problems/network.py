@@ -72,7 +72,7 @@ class NetworkProblem(LikelihoodProblem):
         return gaussian_loss(fit.solution.estimate, sample.covariance)
 
     def n_parameters(self, fit: Fit) -> int:
-        return fit.n_edges * self.sample.block_size**2
+        return fit.n_edges * self.sample.edge_freedom
 
     def _solve(
         self, alpha: float, penalty: float | Floats, gap: float

@@ -47,6 +47,6 @@ class FalseDiscoveries(Rule):
             steps.append(step("local_precision", most=MOST_CONNECTED))
         if 2 * len(pairs) < sample.n_variables:
             freedom = max(sample.effective_sizes.sum() - 3, 1)
-            least = np.tanh(np.sqrt(special.chdtri(sample.block_size**2, level) / freedom))
+            least = np.tanh(np.sqrt(special.chdtri(sample.edge_freedom, level) / freedom))
             steps.append(step("few_edges", least=least))
         return steps
