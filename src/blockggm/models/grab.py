@@ -26,8 +26,6 @@ from blockggm.numerics.arrays import Floats
 from blockggm.numerics.parallel import Repeats
 from blockggm.samples.preparation import Preparation
 from blockggm.samples.sample import Sample
-from blockggm.samples.scores import Scores
-from blockggm.samples.sparse_scores import SparseScores
 from blockggm.solvers.glasso.problem import DEFAULT_TOL
 from blockggm.solvers.grab import GrabSolution
 from blockggm.steps import plain, step
@@ -225,10 +223,5 @@ class GRAB(TransformerMixin, CurveParameters, TableParameters, OneNetwork):  # t
 def _score_weights(strengths: Floats, axes: Floats, sample: Sample) -> sparse.csr_array:
     """Return the pM × K weights that give each module's score unit variance."""
     weights = (axes[:, :, None] * strengths[:, None]).reshape(axes.size, strengths.shape[1])
-    if isinstance(sample, SparseScores):
-        variances = (sample.times(weights) ** 2).mean(axis=0)
-    elif isinstance(sample, Scores):
-        variances = ((sample.values @ weights) ** 2).mean(axis=0)
-    else:
-        variances = (weights * (sample.covariance @ weights)).sum(axis=0)
+    variances = sample.variances_along(weights)
     return sparse.csr_array(weights / np.sqrt(np.maximum(variances, 1e-300)))

@@ -52,6 +52,11 @@ class Sample(Protocol):
         scores = score_indices(variables, self.block_size)
         return self.covariance.take(scores, axis=0).take(scores, axis=1)
 
+    def variances_along(self, weights: Floats) -> Floats:
+        """Return the variance of the scores' weighted sum, for each column of pM × K weights."""
+        variances: Floats = (weights * (self.covariance @ weights)).sum(axis=0)
+        return variances
+
     def by_group(self) -> Sequence["Sample"]: ...
 
     def subsample(self, share: float, rng: np.random.Generator) -> "Sample":

@@ -221,6 +221,10 @@ class Scores(Sample):
         values = np.ascontiguousarray(self.values @ blocks)
         return replace(self, values=values, imputation_covariance=omitted)
 
+    def variances_along(self, weights: Floats) -> Floats:
+        variances: Floats = ((self.values @ weights) ** 2).mean(axis=0)
+        return variances
+
     def by_group(self) -> list["Scores"]:
         return [self] if self.n_groups == 1 else self._groups
 

@@ -128,6 +128,10 @@ class SparseScores(Sample):
         product: Floats = np.vstack(products) - self.left @ (self.right @ matrix)
         return product
 
+    def variances_along(self, weights: Floats) -> Floats:
+        variances: Floats = (self.times(weights) ** 2).mean(axis=0)
+        return variances
+
     def mixed(self, weights: Floats) -> Floats:
         """Return these weighted sums of the rows."""
         sums = sum(weights[:, rows] @ self.entries[rows] for rows in strips(*self.entries.shape))

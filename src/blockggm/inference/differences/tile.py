@@ -41,7 +41,7 @@ class Tile(NamedTuple):
     pooled: Floats
     omitted: Floats | None
     precisions: Floats
-    scratch: tuple[Floats, Ints]  # of the shapes of those two, as fresh memory is slow
+    scratch: tuple[Floats, Ints]  # for a product and for places, as fresh memory is slow
 
     def passing(self, of: list[Difference], bars: list[float]) -> tuple[Ints, list[Floats]]:
         """Return the places and the χ² of the pairs above a bar, or else of the highest.
@@ -55,12 +55,13 @@ class Tile(NamedTuple):
             total, places = self._sum(of[0].smaller, self.scratch[0]), self.scratch[1]
             rest = self.pooled, *self._factors(of[0])
             count = _keep_passing(total, rest, self.precisions, np.float32(bars[0]), places)
-            return places[:count].copy(), [weight * total.take(places[:count])]
-        squares = summed_squares(map(self._difference, of), [own.precision for own in of], size)
-        for square in squares:
-            square *= self.precisions
-        passing = [np.flatnonzero(a > np.float32(b)) for a, b in zip(squares, bars, strict=True)]
-        found = distinct(np.concatenate(passing))
+            squares, found = [total], places[:count].copy()
+        else:
+            squares = summed_squares(map(self._difference, of), [own.precision for own in of], size)
+            for square in squares:
+                square *= self.precisions
+            above = (a > np.float32(b) for a, b in zip(squares, bars, strict=True))
+            found = distinct(np.concatenate([np.flatnonzero(own) for own in above]))
         if not len(found):
             found = distinct(np.array([square.argmax() for square in squares]))
         return found, [weight * square.take(found) for square in squares]
@@ -120,7 +121,7 @@ def _subtract_rest(total: Floats, rest: Rest) -> None:
 def _keep_passing(
     total: Floats, rest: Rest, precisions: Floats, bar: np.float32, places: Ints
 ) -> int:
-    """Overwrite `total` with the weighted squares, and list those that pass or else the largest."""
+    """Overwrite `total` with the weighted squares, and list those that pass. Return how many."""
     count, width = 0, total.shape[1]
     for j in range(len(total)):
         row, n_above = total[j], 0
@@ -132,13 +133,7 @@ def _keep_passing(
             if row[l] > bar:
                 places[count] = j * width + l
                 count += 1
-    if not count:
-        best, places[0] = total[0, 0], 0
-        for j in range(len(total)):
-            for l in range(width):
-                if total[j, l] > best:
-                    best, places[0] = total[j, l], j * width + l
-    return max(count, 1)
+    return count
 
 
 def summed_squares(matrices: Iterable[Floats], weights: Sequence[float], size: int) -> list[Floats]:
