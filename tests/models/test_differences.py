@@ -128,12 +128,13 @@ def paired(rng):
     "draw", [heavy_tails, unequal_sizes, shifted_means, several_trials, paired]
 )
 def test_p_values_are_uniform_when_nothing_differs(draw):
-    model = DifferentialNetwork(alpha=1e6, n_permutations=9, level=0.2)
+    model = DifferentialNetwork(alpha=1e6, n_permutations=39)
     p_values = np.array(
-        [model.fit(*draw(np.random.default_rng(seed))).p_value_ for seed in range(70)]
+        [model.fit(*draw(np.random.default_rng(seed))).p_value_ for seed in range(120)]
     )
+    assert (p_values <= 0.05).mean() <= 0.1
     assert (p_values <= 0.2).mean() <= 0.3
-    assert 0.45 < p_values.mean() < 0.68
+    assert 0.4 < p_values.mean() < 0.62
 
 
 def test_ignoring_subjects_would_give_false_alarms():
