@@ -58,6 +58,15 @@ def test_a_network_is_that_of_the_population_and_not_of_its_subjects():
     assert edges.adjacency[4, 5] == pytest.approx(0.4, abs=0.04)
 
 
+@pytest.mark.parametrize("band", [None, (0.1, 0.3)])
+def test_blocks_are_found_in_fewer_scans_than_regions(band):
+    rng = np.random.default_rng(13)
+    series = np.repeat(rng.normal(size=(12, 200, 3)), 8, axis=2) + rng.normal(size=(12, 200, 24))
+    model = GRAB(band=band, n_resamples=2).fit(Recordings(series, sampling_rate=1))
+    planted = {frozenset(f"x{j}" for j in range(first, first + 8)) for first in (0, 8, 16)}
+    assert set(map(frozenset, model.blocks_)) == planted
+
+
 def test_one_recording_allows_for_its_serial_dependence():
     rng, model = np.random.default_rng(2), GraphicalLasso(n_resamples=0)
     passband = signal.butter(4, (0.1, 0.4), "bandpass", output="sos")

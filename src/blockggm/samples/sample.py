@@ -71,6 +71,11 @@ class Sample(Protocol):
         return self.group_sizes.astype(float)
 
     @property
+    def has_rows(self) -> bool:
+        """Whether `rows` are available."""
+        return bool(self.n_units)
+
+    @property
     def kurtosis(self) -> float:
         """The least design effect of any pair: that of heavy tails which whole rows share."""
         return 1.0

@@ -121,7 +121,7 @@ def _directions(around: Neighbourhoods) -> tuple[Floats, Floats, Floats]:
 
 def _root(sample: Sample) -> Floats:
     """Return a matrix with a row for each score, whose Gram matrix is a multiple of theirs."""
-    if sample.n_units and sample.n_samples <= sample.n_variables * sample.block_size:
+    if sample.has_rows and sample.n_samples <= sample.n_variables * sample.block_size:
         return np.ascontiguousarray(sample.rows.values.T, np.float32)
     scale = np.sqrt(sample.covariance.diagonal()) + 1e-150
     lower, pivots, rank, _ = lapack.dpstrf(sample.covariance / scale / scale[:, None], lower=True)

@@ -39,6 +39,7 @@ class Scans(Sample):
     whole: "Scans | None" = None
 
     factor = None
+    has_rows = False
 
     @property
     def block_size(self) -> int:
